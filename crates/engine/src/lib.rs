@@ -1,0 +1,1 @@
+//! The loop that keeps a chainwake store in step with its chains.

@@ -1,0 +1,1 @@
+//! The entity model, values and filters of chainwake.

@@ -1,0 +1,1 @@
+//! Runs chainwake's TypeScript handlers inside the binary.

@@ -1,0 +1,1 @@
+//! Reads blockchains through unreliable nodes for chainwake.

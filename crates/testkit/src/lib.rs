@@ -1,0 +1,1 @@
+//! Simulated nodes, recorded blocks and throw-away databases for chainwake's tests.

@@ -1,1 +1,21 @@
-//! Simulated nodes, recorded blocks and throw-away databases for chainwake's tests.
+//! What chainwake is tested against: simulated, recorded and real EVM nodes, and throw-away databases.
+//!
+//! Everything here is synchronous, works inside and outside a Tokio runtime, listens on loopback only and
+//! stops when dropped. A fixture that cannot be set up panics with the cause.
+
+mod anvil;
+mod client;
+mod node;
+mod postgres;
+mod process;
+pub mod recorded;
+mod sim;
+
+pub use alloy_primitives::{I256, U256};
+pub use anvil::Anvil;
+pub use client::{http_client, query_postgres, rpc};
+pub use node::{Faults, NodeSpec};
+pub use postgres::{Postgres, TestDatabase, postgres_database};
+pub use process::repo_root;
+pub use recorded::{ReplayNode, shared_dir};
+pub use sim::{ChainSpec, SimChain, SimNode, TRANSFER_TOPIC, Transfer};

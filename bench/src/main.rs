@@ -1,0 +1,93 @@
+//! Times chainwake beside Envio on a simulated chain, and checks both against its truth.
+//!
+//! `bench/run` builds and installs what this needs. The report goes to stdout and progress to stderr.
+
+mod check;
+mod indexer;
+mod measure;
+mod report;
+mod workload;
+
+use std::num::NonZeroUsize;
+
+use anyhow::{Context, Result, ensure};
+use chainwake_testkit::SimNode;
+use clap::{Parser, Subcommand, ValueEnum};
+
+use indexer::{Indexer, Store};
+use report::Row;
+use workload::Workload;
+
+/// The node fills large buffers, which the system's allocator would fault in afresh for each reply.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Times chainwake beside Envio. Fails if an indexer fails or writes a wrong row, not if a target is missed.
+#[derive(Parser)]
+#[command(bin_name = "bench/run", args_conflicts_with_subcommands = true)]
+struct Options {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// What to run [default: all]
+    workloads: Vec<Workload>,
+    /// How many runs each median is taken from
+    #[arg(long, default_value = "3")]
+    runs: NonZeroUsize,
+    /// Run only this indexer
+    #[arg(long)]
+    only: Option<Indexer>,
+    /// Run only on this store
+    #[arg(long)]
+    store: Option<Store>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve a workload's chain until interrupted, for profiling
+    Node {
+        #[arg(default_value = "balances")]
+        workload: Workload,
+    },
+}
+
+fn main() -> Result<()> {
+    let options = Options::parse();
+    if let Some(Command::Node { workload }) = options.command {
+        serve(workload);
+    }
+    let workloads =
+        if options.workloads.is_empty() { Workload::value_variants() } else { &options.workloads };
+    let mut rows = Vec::new();
+    for &workload in workloads {
+        rows.extend(run_workload(workload, &options)?);
+    }
+    ensure!(!rows.is_empty(), "these options leave nothing to run");
+    report::print(&rows);
+    Ok(())
+}
+
+fn run_workload(workload: Workload, options: &Options) -> Result<Vec<Row>> {
+    let mut rows: Vec<_> = (workload.contestants().iter())
+        .filter(|(indexer, _)| options.only.is_none_or(|only| only == *indexer))
+        .filter(|(_, store)| options.store.is_none_or(|only| only == *store))
+        .map(|&(indexer, store)| Row { workload, indexer, store, runs: Vec::new() })
+        .collect();
+    // The indexers take turns, so that a slow spell of the machine falls on all of them.
+    for _ in 0..options.runs.get() {
+        for row in &mut rows {
+            let run = row.indexer.run(workload, row.store).with_context(|| row.label())?;
+            eprintln!("{}: {:.2} s, {:.0} MB, rows correct", row.label(), run.seconds, run.peak_megabytes);
+            row.runs.push(run);
+        }
+    }
+    Ok(rows)
+}
+
+fn serve(workload: Workload) -> ! {
+    let chain = workload.chain();
+    let node = SimNode::start(chain.clone(), workload.node());
+    println!("url   {}\ntoken {}\nhead  {}", node.url(), chain.token(0), chain.head());
+    loop {
+        std::thread::park();
+    }
+}

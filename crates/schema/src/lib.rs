@@ -1,1 +1,19 @@
-//! The entity model, values and filters of chainwake.
+//! The entity model of a chainwake project, and the values and queries that it gives meaning to.
+
+mod datetime;
+mod decimal;
+mod model;
+pub mod names;
+mod parse;
+mod query;
+mod value;
+
+pub use datetime::DateTime;
+pub use decimal::Decimal;
+pub use model::{
+    Entity, EntityId, Enum, Field, Index, Interface, Kind, Lookup, Member, Object, Scalar, Schema, Type, Union,
+    VARIANT_KEY,
+};
+pub use parse::SchemaError;
+pub use query::{Comparison, Filter, Order, Path, Placement, Query, Test};
+pub use value::{InvalidValue, Row, Value, canonical_json, parse_bytes};

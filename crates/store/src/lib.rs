@@ -1,1 +1,28 @@
-//! All of chainwake's SQL: tables, reads, the write-back cache and the journal.
+//! All of chainwake's SQL.
+//!
+//! The one indexer writes through a [`Store`], a write-back cache whose changes, [`Journal`] and
+//! [`ChainStatus`] rows commit together. Anyone reads through a [`Reader`]. Both plan their
+//! statements with the same planner, and each kind of database is one folder in `backend`.
+
+mod backend;
+mod cache;
+mod catalog;
+mod constraints;
+mod database;
+mod error;
+mod journal;
+mod layout;
+mod planner;
+mod reader;
+mod status;
+mod store;
+mod writer;
+
+pub use catalog::{Definition, FORMAT_VERSION, Manifest, reset};
+pub use database::Database;
+pub use error::{StoreError, WriteError};
+pub use journal::Journal;
+pub use planner::{Parents, Select};
+pub use reader::{Reader, Snapshot};
+pub use status::{Anchor, ChainStatus, Counts};
+pub use store::{Store, StoreOptions};

@@ -1,0 +1,130 @@
+//! Runs sessions until the work is done, waiting out a database that is away.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use chainwake_source::evm::Chain;
+use chainwake_store::{ChainStatus, Database, Definition, StoreError, StoreOptions};
+use tokio::runtime::Handle;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::session::Session;
+use crate::{HandlerError, Program};
+
+const WARNING_INTERVAL: Duration = Duration::from_secs(10);
+
+/// What to index, how and where to.
+pub struct Project {
+    /// Where the rows go.
+    pub database: Database,
+    /// What the rows are.
+    pub definition: Definition,
+    /// What makes them.
+    pub program: Arc<dyn Program>,
+    /// Where the events come from.
+    pub chains: Vec<Chain>,
+}
+
+/// How an [`Indexer`] works. None of it changes the rows that result.
+#[derive(Clone, Copy)]
+pub struct Options {
+    /// When to stop.
+    pub until: Until,
+    /// The most final blocks in one commit.
+    pub batch_blocks: u64,
+    /// The longest time between two commits while there are changes.
+    pub commit_interval: Duration,
+    /// How to open the store.
+    pub store: StoreOptions,
+}
+
+/// When an [`Indexer`] stops by itself.
+#[derive(Clone, Copy)]
+pub enum Until {
+    /// Never.
+    Stopped,
+    /// Once every chain is at its end or its head, or a node or the database has failed for this long.
+    CaughtUp(Duration),
+}
+
+/// Where an [`Indexer`] stands, which may be ahead of its last commit.
+#[derive(Clone, Debug, Default)]
+pub struct Progress {
+    /// Each chain, in the project's order. Empty until the tables exist.
+    pub chains: Vec<ChainStatus>,
+    /// Whether every chain has caught up, the indexes are built and all that is committed.
+    pub is_ready: bool,
+}
+
+/// Why indexing ended early.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The database failed.
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    /// A handler failed. The blocks before its block are committed.
+    #[error(transparent)]
+    Handler(#[from] HandlerError),
+    /// A chain cannot be indexed as it is configured, or its nodes stayed away.
+    #[error("{name}: {cause}")]
+    Chain {
+        /// Its name in the config.
+        name: String,
+        /// What is wrong.
+        cause: String,
+    },
+}
+
+/// Keeps a project's tables in step with its chains.
+pub struct Indexer {
+    pub(crate) project: Project,
+    pub(crate) options: Options,
+    pub(crate) runtime: Handle,
+    pub(crate) stop: CancellationToken,
+    pub(crate) progress: watch::Sender<Progress>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { until: Until::Stopped, batch_blocks: u64::MAX, commit_interval: Duration::from_secs(2), store: StoreOptions::default() }
+    }
+}
+
+impl Indexer {
+    /// Does nothing yet. `runtime` is multi-threaded, and `stop` ends [`Indexer::run`] after a last commit.
+    pub fn new(project: Project, options: Options, runtime: Handle, stop: CancellationToken) -> Self {
+        Self { project, options, runtime, stop, progress: watch::Sender::default() }
+    }
+
+    /// Follows its progress.
+    pub fn progress(&self) -> watch::Receiver<Progress> {
+        self.progress.subscribe()
+    }
+
+    /// Indexes on this thread, which must be outside the runtime.
+    pub fn run(&self) -> Result<(), Error> {
+        let (mut away_since, mut last_warning) = (None, None::<Instant>);
+        while !self.stop.is_cancelled() {
+            let outcome = Session::start(self).and_then(|session| {
+                (away_since, last_warning) = (None, None);
+                session.run()
+            });
+            let Err(Error::Store(StoreError::Unavailable(cause))) = outcome else { return outcome };
+            self.progress.send_modify(|progress| progress.is_ready = false);
+            let away = away_since.get_or_insert_with(Instant::now).elapsed();
+            if let Until::CaughtUp(patience) = self.options.until
+                && away >= patience
+            {
+                return Err(StoreError::Unavailable(format!("{cause}; gave up after {patience:?}")).into());
+            }
+            if last_warning.is_none_or(|last| last.elapsed() >= WARNING_INTERVAL) {
+                last_warning = Some(Instant::now());
+                tracing::warn!("{cause}; trying again");
+            }
+            let pause = (away / 4).clamp(Duration::from_millis(20), Duration::from_secs(1));
+            self.runtime.block_on(self.stop.run_until_cancelled(async { tokio::time::sleep(pause).await }));
+        }
+        Ok(())
+    }
+}

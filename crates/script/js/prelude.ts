@@ -1,0 +1,69 @@
+// Runs before the project's code: makes `ctx` and `console` from the native functions.
+
+import type { Context, Entity, Logger, Store } from "chainwake";
+
+export { BigDecimal } from "chainwake/decimal";
+
+type Level = Parameters<typeof $native.log>[0];
+
+function show(value: unknown): string {
+  if (typeof value !== "object" || value === null || value instanceof Error) return String(value);
+  const readable = (_key: string, item: unknown): unknown => {
+    if (item instanceof Map || item instanceof Set) return [...item];
+    return typeof item === "bigint" || item instanceof Error ? String(item) : item;
+  };
+  try {
+    return JSON.stringify(value, readable);
+  } catch {
+    return "[an object that contains itself]";
+  }
+}
+
+const print =
+  (level: Level) =>
+  (...parts: unknown[]): void =>
+    $native.log(level, parts.map(show).join(" "));
+
+/** Subsquid's logger takes the fields first, and they read better last. */
+const report =
+  (level: Level) =>
+  (...parts: unknown[]): void =>
+    print(level)(...(parts.length === 2 && typeof parts[0] === "object" ? parts.toReversed() : parts));
+
+const log: Logger = {
+  trace: report("debug"),
+  debug: report("debug"),
+  info: report("info"),
+  warn: report("warn"),
+  error: report("error"),
+  fatal: report("error"),
+};
+
+function required<E extends Entity>(row: E | undefined, entity: { name: string }): E {
+  if (row === undefined) throw new Error(`no ${entity.name} matches`);
+  return row;
+}
+
+const { get, insert, upsert, remove, find, count } = $native;
+const store: Store = {
+  get,
+  insert,
+  upsert,
+  save: upsert,
+  remove,
+  find,
+  findBy: (entity, where) => find(entity, { where }),
+  findOne: get,
+  findOneBy: (entity, where) => get(entity, { where }),
+  findOneOrFail: (entity, options) => required(get(entity, options), entity),
+  findOneByOrFail: (entity, where) => required(get(entity, { where }), entity),
+  count,
+  countBy: (entity, where) => count(entity, { where }),
+};
+
+/** Frozen, because every event shares it. */
+export const context: Context = Object.freeze({ store: Object.freeze(store), log: Object.freeze(log) });
+
+Object.assign(globalThis, {
+  console: { debug: print("debug"), log: print("info"), info: print("info"), warn: print("warn"), error: print("error") },
+});

@@ -1,0 +1,36 @@
+//! Writes the module `chainwake/model` from the schema.
+
+use chainwake_schema::{Schema, VARIANT_KEY};
+
+/// On an entity's class and its prototype: the entity's position in the schema.
+pub(crate) const ENTITY_KEY: &str = "$entity";
+
+/// A class for each entity and each JSON type, and an object for each enum.
+///
+/// It is safe to put the names into code: GraphQL allows only letters, digits and `_` in them.
+/// Nothing global is named, since an entity may be called `Object`.
+pub(crate) fn model_module(schema: &Schema) -> String {
+    let mut code = String::from("const { defineProperty: _define, freeze: _freeze } = globalThis.Object;\n");
+    for (id, entity) in schema.iter() {
+        code += &class(&entity.name, entity.member_names(), "");
+        for holder in ["", ".prototype"] {
+            code += &format!("_define({}{holder}, '{ENTITY_KEY}', {{ value: {} }});\n", entity.name, id.0);
+        }
+    }
+    for (position, object) in schema.objects.iter().enumerate() {
+        let is_variant = schema.unions.iter().any(|union| union.variants.contains(&position));
+        let tag = if is_variant { format!("this.{VARIANT_KEY} = '{}'; ", object.name) } else { String::new() };
+        code += &class(&object.name, object.fields.iter().map(|field| &*field.name), &tag);
+    }
+    for declared in &schema.enums {
+        let values: String = declared.values.iter().map(|value| format!("{value}: '{value}', ")).collect();
+        code += &format!("export const {} = _freeze({{ {values}}});\n", declared.name);
+    }
+    code
+}
+
+/// Copying each field by name is several times as fast as `Object.assign`.
+fn class<'a>(name: &str, fields: impl Iterator<Item = &'a str>, first: &str) -> String {
+    let copies: String = fields.map(|field| format!("this.{field} = fields.{field}; ")).collect();
+    format!("export class {name} {{ constructor(fields) {{ {first}if (fields) {{ {copies}}} }} }}\n")
+}

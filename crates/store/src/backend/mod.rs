@@ -1,0 +1,183 @@
+//! What a kind of database has to supply: a way to connect, its SQL spellings and its bulk writes.
+
+pub(crate) mod postgres;
+pub(crate) mod sqlite;
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use chainwake_schema::{Index, Kind, Placement, Row, Value};
+
+use crate::error::{Result, StoreError};
+use crate::layout::Table;
+
+#[async_trait]
+pub(crate) trait Backend: Display + Send + Sync {
+    fn dialect(&self) -> &'static dyn Dialect;
+
+    async fn connect(&self, role: Role) -> Result<Box<dyn Connection>>;
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Role {
+    /// The only writer. It holds a lock for as long as the connection lives.
+    Writer,
+    /// Cannot write, and gives up on a statement after this long.
+    Reader(Duration),
+}
+
+pub(crate) const LOCK_IS_HELD: &str = "another indexer is writing to it";
+
+#[async_trait]
+pub(crate) trait Connection: Send {
+    /// Runs statements that have no parameters and no result.
+    async fn run(&mut self, sql: &str) -> Result<()>;
+
+    /// Runs a statement and collects its result, which may be empty.
+    async fn query(&mut self, statement: &Statement, budget: &mut ByteBudget) -> Result<Vec<Row>>;
+
+    /// Adds rows whose ids are not in the table.
+    async fn insert(&mut self, table: &Table, rows: &[Row]) -> Result<()>;
+
+    /// Adds rows, or overwrites those with the same ids.
+    async fn upsert(&mut self, table: &Table, rows: &[Row]) -> Result<()>;
+
+    fn is_closed(&self) -> bool;
+}
+
+/// The spellings that differ among databases. Text compares by bytes and numbers as numbers in all.
+pub(crate) trait Dialect: Send + Sync {
+    fn begin(&self, role: Role) -> &'static str;
+
+    /// Selects `name` and `is_ours` for everything that takes up a table's name.
+    fn list_tables(&self) -> &'static str;
+
+    fn column_type(&self, kind: &Kind) -> String;
+
+    /// What follows the columns in `CREATE TABLE`.
+    fn table_options(&self) -> &'static str {
+        ""
+    }
+
+    fn create_index(&self, table: &Table, index: &Index) -> String {
+        table.create_index(index)
+    }
+
+    /// Statements that must run before these rows are written.
+    fn make_room(&self, _table: &Table, _rows: &[Row]) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// What to run once the indexes are built.
+    fn after_indexing(&self) -> &'static str {
+        ""
+    }
+
+    /// The parameter with this number, counted from 1.
+    fn placeholder(&self, number: usize, kind: &Kind) -> String;
+
+    /// A table of the items of a list parameter, in a column `value`.
+    fn items(&self, list: &str, kind: &Kind) -> String;
+
+    /// The value is a result of this subquery.
+    fn is_in(&self, value: &str, subquery: &str) -> String {
+        format!("{value} IN ({subquery})")
+    }
+
+    /// The value is an item of this list parameter.
+    fn is_in_list(&self, value: &str, list: &str, kind: &Kind) -> String {
+        self.is_in(value, &format!("SELECT value FROM {}", self.items(list, kind)))
+    }
+
+    /// A property of typed JSON, comparable to a column of that kind. Lists stay JSON.
+    fn property(&self, json: &str, path: &[&str], kind: &Kind) -> String;
+
+    /// The operator and the pattern that find literal text.
+    fn pattern(&self, placement: Placement, text: &str) -> (&'static str, String);
+
+    /// The list holds all, or else any, of `items`, which are not null.
+    fn list_holds(&self, list: &Operand, all: bool, items: Vec<Value>, parameters: &mut Parameters) -> String;
+
+    fn json_contains(&self, json: &str, part: &str) -> String;
+
+    fn json_has_key(&self, json: &str, key: &str) -> String;
+}
+
+/// A SQL expression and what it holds.
+#[derive(Clone)]
+pub(crate) struct Operand {
+    pub(crate) sql: String,
+    pub(crate) kind: Kind,
+    pub(crate) nullable: bool,
+    pub(crate) is_in_json: bool,
+}
+
+/// A statement, its parameters and the kinds of its result's columns.
+#[derive(Default)]
+pub(crate) struct Statement {
+    pub(crate) sql: String,
+    pub(crate) parameters: Vec<Value>,
+    pub(crate) columns: Vec<Kind>,
+}
+
+/// The parameters of a statement under construction. Values reach SQL in no other way.
+pub(crate) struct Parameters {
+    pub(crate) dialect: &'static dyn Dialect,
+    pub(crate) values: Vec<Value>,
+}
+
+impl Parameters {
+    pub(crate) fn new(dialect: &'static dyn Dialect) -> Self {
+        Self { dialect, values: Vec::new() }
+    }
+
+    pub(crate) fn bind(&mut self, value: Value, kind: &Kind) -> String {
+        self.values.push(value);
+        self.dialect.placeholder(self.values.len(), kind)
+    }
+
+    pub(crate) fn is_in_list(&mut self, value: &str, items: Vec<Value>, kind: &Kind) -> String {
+        let list = self.bind(Value::List(items.into()), &kind.list());
+        self.dialect.is_in_list(value, &list, kind)
+    }
+}
+
+/// How many more bytes of rows may be read.
+pub(crate) struct ByteBudget {
+    limit: usize,
+    used: usize,
+}
+
+impl ByteBudget {
+    pub(crate) fn new(limit: usize) -> Self {
+        Self { limit, used: 0 }
+    }
+
+    pub(crate) fn unlimited() -> Self {
+        Self::new(usize::MAX)
+    }
+
+    fn spend(&mut self, row: Vec<Value>) -> Result<Row> {
+        self.used += row.iter().map(|value| size_of::<Value>() / 4 + value.heap_size()).sum::<usize>();
+        if self.used > self.limit {
+            return Err(StoreError::OverLimit(format!("the result passes the limit of {} bytes", self.limit)));
+        }
+        Ok(row.into())
+    }
+}
+
+/// A pattern that matches `text` in any letter case, whatever the database's locale.
+/// `literal` spells a character that has no other case.
+fn any_case(text: &str, literal: impl Fn(char) -> String) -> String {
+    fn single(mut letters: impl ExactSizeIterator<Item = char>) -> Option<char> {
+        if letters.len() == 1 { letters.next() } else { None }
+    }
+    let spell = |letter: char| {
+        let upper = single(letter.to_uppercase()).unwrap_or(letter);
+        let lower = single(upper.to_lowercase()).unwrap_or(letter);
+        let final_sigma = if upper == 'Σ' { "ς" } else { "" };
+        if upper == lower { literal(letter) } else { format!("[{letter}{upper}{lower}{final_sigma}]") }
+    };
+    text.chars().map(spell).collect()
+}

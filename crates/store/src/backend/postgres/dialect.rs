@@ -1,0 +1,130 @@
+//! PostgreSQL's spellings.
+
+use chainwake_schema::{Index, Kind, Placement, Row, Scalar, Value};
+
+use crate::backend::{Dialect, Operand, Parameters, Role, any_case};
+use crate::layout::Table;
+
+/// A B-tree entry holds about 2,700 bytes.
+const MAX_BTREE_KEY_BYTES: usize = 2400;
+
+pub(super) struct PostgresDialect;
+
+fn type_name(kind: &Kind) -> String {
+    let name = match kind {
+        Kind::Scalar(Scalar::String) | Kind::Enum(_) | Kind::Relation(_) => "text",
+        Kind::Scalar(Scalar::Int) => "integer",
+        Kind::Scalar(Scalar::Float | Scalar::BigInt | Scalar::BigDecimal) => "numeric",
+        Kind::Scalar(Scalar::Boolean) => "boolean",
+        Kind::Scalar(Scalar::DateTime) => "timestamptz",
+        Kind::Scalar(Scalar::Bytes) => "bytea",
+        _ => return kind.flat_items().map_or("jsonb".into(), |item| type_name(&item.kind) + "[]"),
+    };
+    name.into()
+}
+
+impl Dialect for PostgresDialect {
+    fn begin(&self, role: Role) -> &'static str {
+        match role {
+            Role::Writer => "BEGIN ISOLATION LEVEL READ COMMITTED",
+            Role::Reader(_) => "BEGIN ISOLATION LEVEL REPEATABLE READ",
+        }
+    }
+
+    fn list_tables(&self) -> &'static str {
+        "SELECT relname::text, EXISTS (SELECT FROM pg_constraint
+             WHERE conrelid = pg_class.oid AND contype = 'p' AND starts_with(conname, '_chainwake'))
+         FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace WHERE nspname = current_schema()"
+    }
+
+    fn column_type(&self, kind: &Kind) -> String {
+        let name = type_name(kind);
+        if name.starts_with("text") { name + " COLLATE \"C\"" } else { name }
+    }
+
+    /// A B-tree cannot hold long values. When the first one comes, the index becomes one on its first
+    /// column, of a kind that can. It keeps its name, so it is not built again.
+    fn make_room(&self, table: &Table, rows: &[Row]) -> Vec<String> {
+        let key_size = |index: &Index, row: &Row| index.fields.iter().map(|field| 16 + row[*field].heap_size()).sum::<usize>();
+        let overflows = |index: &&Index| !index.unique && rows.iter().any(|row| key_size(index, row) > MAX_BTREE_KEY_BYTES);
+        let replace = |index: &Index| {
+            let method = match table.fields[index.fields[0]].ty.kind {
+                Kind::Scalar(Scalar::String) => "spgist",
+                Kind::Scalar(Scalar::Bytes) => "hash",
+                _ => "btree",
+            };
+            let (name, column) = (table.index_name(&index.fields), table.column(index.fields[0]));
+            format!(
+                "DO $$ BEGIN IF obj_description(to_regclass('{name}'), 'pg_class') IS NULL THEN
+                     DROP INDEX IF EXISTS {name}; CREATE INDEX {name} ON {} USING {method} ({column});
+                     COMMENT ON INDEX {name} IS 'for long values';
+                 END IF; END $$",
+                table.quoted()
+            )
+        };
+        table.indexes.iter().filter(overflows).map(replace).collect()
+    }
+
+    /// Asks first, since `IF NOT EXISTS` waits for a lock on the table even when there is nothing to do.
+    fn create_index(&self, table: &Table, index: &Index) -> String {
+        let (name, create) = (table.index_name(&index.fields), table.create_index(index));
+        format!("DO $$ BEGIN IF to_regclass('{name}') IS NULL THEN {create}; END IF; END $$")
+    }
+
+    fn placeholder(&self, number: usize, kind: &Kind) -> String {
+        format!("${number}::{}", type_name(kind))
+    }
+
+    fn items(&self, list: &str, _: &Kind) -> String {
+        format!("(SELECT unnest({list}) AS value)")
+    }
+
+    /// As an array, so that it runs once for each outer row and then probes an index.
+    fn is_in(&self, value: &str, subquery: &str) -> String {
+        format!("{value} = ANY (ARRAY({subquery}))")
+    }
+
+    fn is_in_list(&self, value: &str, list: &str, _: &Kind) -> String {
+        format!("{value} = ANY ({list})")
+    }
+
+    fn property(&self, json: &str, path: &[&str], kind: &Kind) -> String {
+        let path = format!("'{{\"{}\"}}'", path.join("\",\""));
+        match (kind, type_name(kind).as_str()) {
+            (kind, _) if !kind.is_ordered() => format!("({json} #> {path})"),
+            (_, "text") => format!("(({json} #>> {path}) COLLATE \"C\")"),
+            (_, "bytea") => format!("decode(substr({json} #>> {path}, 3), 'hex')"),
+            (_, name) => format!("({json} #>> {path})::{name}"),
+        }
+    }
+
+    fn pattern(&self, placement: Placement, text: &str) -> (&'static str, String) {
+        let escape = |letter: char| if letter.is_ascii_punctuation() { format!("\\{letter}") } else { letter.into() };
+        let exact = || text.chars().map(escape).collect::<String>();
+        match placement {
+            Placement::Anywhere => ("LIKE", format!("%{}%", exact())),
+            Placement::AnywhereInAnyCase => ("~", any_case(text, escape)),
+            Placement::Start => ("LIKE", format!("{}%", exact())),
+            Placement::End => ("LIKE", format!("%{}", exact())),
+        }
+    }
+
+    fn list_holds(&self, list: &Operand, all: bool, items: Vec<Value>, parameters: &mut Parameters) -> String {
+        let items = Value::List(items.into());
+        let (operator, operand) = match (list.is_in_json, all) {
+            (false, true) => ("@>", parameters.bind(items, &list.kind)),
+            (false, false) => ("&&", parameters.bind(items, &list.kind)),
+            (true, true) => ("@>", parameters.bind(items, &Kind::JSON)),
+            (true, false) => ("@>", format!("ANY (ARRAY(SELECT jsonb_array_elements({})))", parameters.bind(items, &Kind::JSON))),
+        };
+        format!("{} {operator} {operand}", list.sql)
+    }
+
+    fn json_contains(&self, json: &str, part: &str) -> String {
+        format!("{json} @> {part}")
+    }
+
+    fn json_has_key(&self, json: &str, key: &str) -> String {
+        format!("{json} ? {key}")
+    }
+}

@@ -1,0 +1,196 @@
+//! The PostgreSQL store.
+
+mod codec;
+mod dialect;
+mod numeric;
+mod tls;
+
+use std::collections::HashMap;
+use std::error::Error as _;
+use std::fmt;
+use std::path::Path;
+use std::pin::pin;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use chainwake_schema::Row;
+use futures_util::{SinkExt, TryStreamExt};
+use tokio_postgres::config::Host;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::{Client, Config};
+use tokio_postgres_rustls::MakeRustlsConnect;
+
+use self::codec::{Bound, Raw, Records};
+use super::{Backend, ByteBudget, Connection, Dialect, LOCK_IS_HELD, Role, Statement};
+use crate::error::{Result, StoreError};
+use crate::layout::Table;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_PREPARED_STATEMENTS: usize = 256;
+/// Small enough that the server loads one piece while the next is encoded.
+const ROWS_PER_COPY_MESSAGE: usize = 512;
+
+/// The server must notice soon that a writer died, even in mid-statement, to release its lock.
+/// Servers that lack a setting skip it.
+const WRITER_SETTINGS: &str = "SELECT set_config(name, wanted, false) FROM pg_settings JOIN (VALUES
+    ('client_connection_check_interval', '500'), ('tcp_keepalives_idle', '10'), ('tcp_keepalives_interval', '5'),
+    ('tcp_keepalives_count', '3'), ('statement_timeout', '0'), ('idle_in_transaction_session_timeout', '0'),
+    ('jit', 'off')) AS ours (name, wanted) USING (name)";
+/// One lock for each schema, held until the session that writes ends.
+const TAKE_LOCK: &str = "SELECT pg_try_advisory_lock(hashtext('chainwake'), hashtext(coalesce(current_schema(), '')))";
+
+pub(crate) struct Postgres {
+    config: Config,
+    tls: MakeRustlsConnect,
+}
+
+struct PostgresConnection {
+    client: Client,
+    prepared: HashMap<String, tokio_postgres::Statement>,
+}
+
+impl Postgres {
+    pub(crate) fn new(url: &str, base: &Path) -> Result<Self> {
+        let invalid = |cause| StoreError::Refused(format!("the PostgreSQL URL is not valid: {cause}"));
+        let (url, tls) = tls::split_options(url, base).map_err(invalid)?;
+        let mut config: Config = url.parse().map_err(|error| invalid(describe(&error)))?;
+        if config.get_application_name().is_none() {
+            config.application_name("chainwake");
+        }
+        let probe = Duration::from_secs(10);
+        config.keepalives_idle(probe).keepalives_interval(probe).keepalives_retries(3);
+        Ok(Self { config, tls })
+    }
+
+    async fn open(&self, role: Role) -> Result<PostgresConnection> {
+        let (client, socket) = self.config.connect(self.tls.clone()).await?;
+        if let Some(encoding) = socket.parameter("server_encoding").filter(|encoding| *encoding != "UTF8") {
+            return Err(StoreError::Refused(format!("its encoding is {encoding}; create it with ENCODING 'UTF8'")));
+        }
+        // A failure of the socket reaches the client's next call.
+        tokio::spawn(socket);
+        if let Role::Reader(limit) = role {
+            let settings = "SET jit = off; SET default_transaction_read_only = on; SET statement_timeout =";
+            client.batch_execute(&format!("{settings} {}", limit.as_millis())).await?;
+        } else {
+            client.batch_execute(WRITER_SETTINGS).await?;
+            if !client.query_one_scalar::<bool, _>(TAKE_LOCK, &[]).await? {
+                return Err(StoreError::Unavailable(LOCK_IS_HELD.into()));
+            }
+        }
+        Ok(PostgresConnection { client, prepared: HashMap::new() })
+    }
+}
+
+impl fmt::Display for Postgres {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let port = self.config.get_ports().first().unwrap_or(&5432);
+        match self.config.get_hosts().first() {
+            Some(Host::Tcp(host)) => write!(formatter, "the PostgreSQL database at {host}:{port}"),
+            _ => write!(formatter, "the local PostgreSQL database"),
+        }
+    }
+}
+
+#[async_trait]
+impl Backend for Postgres {
+    fn dialect(&self) -> &'static dyn Dialect {
+        &dialect::PostgresDialect
+    }
+
+    async fn connect(&self, role: Role) -> Result<Box<dyn Connection>> {
+        let silent = |_| StoreError::Unavailable(format!("no answer within {CONNECT_TIMEOUT:?}"));
+        Ok(Box::new(tokio::time::timeout(CONNECT_TIMEOUT, self.open(role)).await.map_err(silent)??))
+    }
+}
+
+impl PostgresConnection {
+    async fn prepare(&mut self, sql: &str) -> Result<tokio_postgres::Statement> {
+        if let Some(statement) = self.prepared.get(sql) {
+            return Ok(statement.clone());
+        }
+        if self.prepared.len() == MAX_PREPARED_STATEMENTS {
+            self.prepared.clear();
+        }
+        let statement = self.client.prepare(sql).await?;
+        self.prepared.insert(sql.to_owned(), statement.clone());
+        Ok(statement)
+    }
+}
+
+#[async_trait]
+impl Connection for PostgresConnection {
+    async fn run(&mut self, sql: &str) -> Result<()> {
+        Ok(self.client.batch_execute(sql).await?)
+    }
+
+    async fn query(&mut self, statement: &Statement, budget: &mut ByteBudget) -> Result<Vec<Row>> {
+        let prepared = self.prepare(&statement.sql).await?;
+        let mut stream = pin!(self.client.query_raw(&prepared, statement.parameters.iter().map(Bound)).await?);
+        let mut rows = Vec::new();
+        while let Some(row) = stream.try_next().await? {
+            let values = statement.columns.iter().zip(row.columns()).enumerate().map(|(at, (kind, column))| {
+                let Raw(bytes) = row.try_get(at)?;
+                codec::decode(bytes, column.type_(), kind).map_err(|cause| StoreError::damaged("a value", cause))
+            });
+            rows.push(budget.spend(values.collect::<Result<_>>()?)?);
+        }
+        Ok(rows)
+    }
+
+    async fn insert(&mut self, table: &Table, rows: &[Row]) -> Result<()> {
+        let (name, columns) = (table.quoted(), table.column_list());
+        let shape = self.prepare(&format!("SELECT {columns} FROM {name}")).await?;
+        let copy = self.prepare(&format!("COPY {name} ({columns}) FROM STDIN (FORMAT binary)")).await?;
+        let mut sink = pin!(self.client.copy_in(&copy).await?);
+        sink.feed(codec::COPY_HEADER).await?;
+        for rows in rows.chunks(ROWS_PER_COPY_MESSAGE) {
+            let encoded = codec::copy_rows(rows, shape.columns());
+            sink.send(encoded.map_err(|cause| StoreError::Refused(format!("{name}: {cause}")))?).await?;
+        }
+        sink.feed(codec::COPY_TRAILER).await?;
+        sink.finish().await?;
+        Ok(())
+    }
+
+    /// One statement, which always goes through the primary key whatever the statistics say.
+    async fn upsert(&mut self, table: &Table, rows: &[Row]) -> Result<()> {
+        let (name, columns, clause) = (table.quoted(), table.column_list(), table.on_conflict());
+        // The row type is named through a value, since a table may share its name with a built-in type.
+        let records = format!("coalesce($1, ARRAY(SELECT _row FROM {name} _row LIMIT 0))");
+        let sql = format!("INSERT INTO {name} ({columns}) SELECT {columns} FROM unnest({records}) {clause}");
+        let statement = self.prepare(&sql).await?;
+        self.client.execute(&statement, &[&Records { fields: &table.fields, rows }]).await?;
+        Ok(())
+    }
+
+    fn is_closed(&self) -> bool {
+        self.client.is_closed()
+    }
+}
+
+fn describe(error: &tokio_postgres::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"))
+}
+
+impl From<tokio_postgres::Error> for StoreError {
+    fn from(error: tokio_postgres::Error) -> Self {
+        let Some(report) = error.as_db_error() else {
+            let is_io = |cause: &(dyn std::error::Error + 'static)| {
+                // A refused certificate arrives as invalid data.
+                cause.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() != std::io::ErrorKind::InvalidData)
+            };
+            let may_pass = error.is_closed() || error.source().is_some_and(is_io);
+            let message = format!("PostgreSQL: {}", describe(&error));
+            return if may_pass { Self::Unavailable(message) } else { Self::Refused(message) };
+        };
+        let message = format!("PostgreSQL: {}", report.message());
+        match &report.code().code()[..2] {
+            _ if *report.code() == SqlState::QUERY_CANCELED => Self::too_slow(),
+            // Connection, rollback, resources, operator and system; and a standby that is not yet promoted.
+            "08" | "40" | "53" | "57" | "58" => Self::Unavailable(message),
+            _ if *report.code() == SqlState::READ_ONLY_SQL_TRANSACTION => Self::Unavailable(message),
+            _ => Self::Refused(message),
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! SQLite's spellings.
+
+use chainwake_schema::{Kind, Placement, Scalar, Value};
+
+use crate::backend::{Dialect, Operand, Parameters, Role, any_case};
+
+pub(super) struct SqliteDialect;
+
+impl Dialect for SqliteDialect {
+    fn begin(&self, role: Role) -> &'static str {
+        if matches!(role, Role::Writer) { "BEGIN IMMEDIATE" } else { "BEGIN" }
+    }
+
+    fn list_tables(&self) -> &'static str {
+        "SELECT lower(name), coalesce(type = 'table' AND instr(sql, 'CONSTRAINT _chainwake') > 0, 0) FROM sqlite_schema"
+    }
+
+    fn column_type(&self, kind: &Kind) -> String {
+        let name = match kind {
+            Kind::Scalar(Scalar::Int | Scalar::Boolean) => "INTEGER",
+            Kind::Scalar(Scalar::Float) => "REAL",
+            Kind::Scalar(Scalar::Bytes) => "BLOB",
+            // The `sqlite3` shell ships a collation of this name, so it sorts them as we do.
+            Kind::Scalar(Scalar::BigInt | Scalar::BigDecimal) => "TEXT COLLATE decimal",
+            _ => "TEXT",
+        };
+        name.into()
+    }
+
+    fn table_options(&self) -> &'static str {
+        " WITHOUT ROWID"
+    }
+
+    fn after_indexing(&self) -> &'static str {
+        "PRAGMA optimize = 0x10012"
+    }
+
+    fn placeholder(&self, number: usize, _: &Kind) -> String {
+        format!("?{number}")
+    }
+
+    fn items(&self, list: &str, kind: &Kind) -> String {
+        match kind {
+            Kind::Scalar(Scalar::Bytes) => format!("(SELECT unhex(substr(value, 3)) AS value FROM json_each({list}))"),
+            _ => format!("json_each({list})"),
+        }
+    }
+
+    fn property(&self, json: &str, path: &[&str], kind: &Kind) -> String {
+        let path = format!("'$.{}'", path.join("."));
+        match kind {
+            kind if !kind.is_ordered() => format!("({json} -> {path})"),
+            Kind::Scalar(Scalar::BigInt | Scalar::BigDecimal) => format!("({json} ->> {path}) COLLATE decimal"),
+            Kind::Scalar(Scalar::Bytes) => format!("unhex(substr({json} ->> {path}, 3))"),
+            _ => format!("({json} ->> {path})"),
+        }
+    }
+
+    fn pattern(&self, placement: Placement, text: &str) -> (&'static str, String) {
+        let literal = |letter: char| if "*?[".contains(letter) { format!("[{letter}]") } else { letter.into() };
+        let exact = || text.chars().map(literal).collect::<String>();
+        let pattern = match placement {
+            Placement::Anywhere => format!("*{}*", exact()),
+            Placement::AnywhereInAnyCase => format!("*{}*", any_case(text, literal)),
+            Placement::Start => format!("{}*", exact()),
+            Placement::End => format!("*{}", exact()),
+        };
+        ("GLOB", pattern)
+    }
+
+    fn list_holds(&self, list: &Operand, all: bool, items: Vec<Value>, parameters: &mut Parameters) -> String {
+        let items = parameters.bind(Value::List(items.into()), &list.kind);
+        if all { self.json_contains(&list.sql, &items) } else { format!("chainwake_overlaps({}, {items})", list.sql) }
+    }
+
+    fn json_contains(&self, json: &str, part: &str) -> String {
+        format!("chainwake_contains({json}, {part})")
+    }
+
+    fn json_has_key(&self, json: &str, key: &str) -> String {
+        format!("chainwake_has_key({json}, json_quote({key}))")
+    }
+}

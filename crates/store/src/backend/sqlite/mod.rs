@@ -1,0 +1,167 @@
+//! The embedded store.
+
+mod codec;
+mod dialect;
+mod functions;
+
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+use std::{fmt, io};
+
+use async_trait::async_trait;
+use chainwake_schema::Row;
+use rusqlite::{ErrorCode, OpenFlags, params_from_iter};
+use tokio::task::block_in_place;
+
+use self::codec::{Bound, decode};
+use super::{Backend, ByteBudget, Connection, Dialect, LOCK_IS_HELD, Role, Statement};
+use crate::error::{Result, StoreError};
+use crate::layout::Table;
+
+/// A crash of the machine can lose the last commits but never half of one, and they are indexed again.
+const WRITER_SETTINGS: &str = "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+    PRAGMA cache_size = -24000; PRAGMA journal_size_limit = 67108864; PRAGMA threads = 2";
+
+pub(crate) struct Sqlite {
+    path: PathBuf,
+}
+
+struct SqliteConnection {
+    connection: rusqlite::Connection,
+    /// A reader's time limit, and when its current statement started.
+    clock: Option<Arc<Mutex<Instant>>>,
+    _lock: Option<File>,
+}
+
+impl Sqlite {
+    pub(crate) fn new(path: &str, base: &Path) -> Result<Self> {
+        if path.is_empty() || path == ":memory:" {
+            return Err(StoreError::Refused("`sqlite:` needs the path of a file after it".into()));
+        }
+        Ok(Self { path: base.join(path) })
+    }
+
+    fn lock(&self) -> Result<File> {
+        let open = || -> io::Result<File> {
+            fs::create_dir_all(self.path.parent().unwrap_or(&self.path))?;
+            // Through any link, so that two names of one file share a lock.
+            File::create(fs::canonicalize(&self.path).as_ref().unwrap_or(&self.path).with_added_extension("lock"))
+        };
+        let file = open().map_err(|error| StoreError::Refused(error.to_string()))?;
+        match file.try_lock() {
+            Ok(()) => Ok(file),
+            Err(TryLockError::WouldBlock) => Err(StoreError::Unavailable(LOCK_IS_HELD.into())),
+            Err(TryLockError::Error(error)) => Err(StoreError::Refused(error.to_string())),
+        }
+    }
+
+    fn open(&self, role: Role) -> Result<SqliteConnection> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let (flags, lock) = match role {
+            Role::Writer => (flags | OpenFlags::SQLITE_OPEN_CREATE, Some(self.lock()?)),
+            Role::Reader(_) if self.path.exists() => (flags, None),
+            Role::Reader(_) => return Err(StoreError::Unavailable(crate::catalog::NOT_INDEXED.into())),
+        };
+        let mut connection = rusqlite::Connection::open_with_flags(&self.path, flags)?;
+        connection.busy_timeout(Duration::from_secs(10))?;
+        connection.set_prepared_statement_cache_capacity(256);
+        functions::register(&connection)?;
+        let Role::Reader(limit) = role else {
+            connection.execute_batch(WRITER_SETTINGS)?;
+            return Ok(SqliteConnection { connection, clock: None, _lock: lock });
+        };
+        connection.execute_batch("PRAGMA query_only = ON")?;
+        let clock = Arc::new(Mutex::new(Instant::now()));
+        let started = clock.clone();
+        connection.progress_handler(10_000, Some(move || started.lock().is_ok_and(|at| at.elapsed() > limit)))?;
+        Ok(SqliteConnection { connection, clock: Some(clock), _lock: None })
+    }
+}
+
+impl fmt::Display for Sqlite {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "the SQLite database {}", self.path.display())
+    }
+}
+
+#[async_trait]
+impl Backend for Sqlite {
+    fn dialect(&self) -> &'static dyn Dialect {
+        &dialect::SqliteDialect
+    }
+
+    async fn connect(&self, role: Role) -> Result<Box<dyn Connection>> {
+        Ok(Box::new(block_in_place(|| self.open(role))?))
+    }
+}
+
+impl SqliteConnection {
+    fn blocking<T>(&mut self, work: impl FnOnce(&rusqlite::Connection) -> Result<T>) -> Result<T> {
+        if let Some(Ok(mut started)) = self.clock.as_deref().map(Mutex::lock) {
+            *started = Instant::now();
+        }
+        block_in_place(|| work(&self.connection))
+    }
+
+    fn write(&mut self, table: &Table, rows: &[Row], clause: &str) -> Result<()> {
+        let marks = vec!["?"; table.fields.len()].join(", ");
+        let sql = format!("INSERT INTO {} ({}) VALUES ({marks}) {clause}", table.quoted(), table.column_list());
+        self.blocking(|connection| {
+            let mut statement = connection.prepare_cached(&sql)?;
+            for row in rows {
+                statement.execute(params_from_iter(row.iter().map(Bound)))?;
+            }
+            Ok(())
+        })
+    }
+}
+
+#[async_trait]
+impl Connection for SqliteConnection {
+    async fn run(&mut self, sql: &str) -> Result<()> {
+        self.blocking(|connection| Ok(connection.execute_batch(sql)?))
+    }
+
+    async fn query(&mut self, statement: &Statement, budget: &mut ByteBudget) -> Result<Vec<Row>> {
+        self.blocking(|connection| {
+            let mut prepared = connection.prepare_cached(&statement.sql)?;
+            let mut cursor = prepared.query(params_from_iter(statement.parameters.iter().map(Bound)))?;
+            let mut rows = Vec::new();
+            while let Some(row) = cursor.next()? {
+                let values = statement.columns.iter().enumerate().map(|(at, kind)| {
+                    decode(row.get_ref(at)?, kind).map_err(|cause| StoreError::damaged("a value", cause))
+                });
+                rows.push(budget.spend(values.collect::<Result<_>>()?)?);
+            }
+            Ok(rows)
+        })
+    }
+
+    async fn insert(&mut self, table: &Table, rows: &[Row]) -> Result<()> {
+        self.write(table, rows, "")
+    }
+
+    async fn upsert(&mut self, table: &Table, rows: &[Row]) -> Result<()> {
+        self.write(table, rows, &table.on_conflict())
+    }
+
+    fn is_closed(&self) -> bool {
+        false
+    }
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        let message = match &error {
+            rusqlite::Error::SqlInputError { msg, .. } => format!("SQLite: {msg}"),
+            other => format!("SQLite: {other}"),
+        };
+        match error.sqlite_error_code() {
+            Some(ErrorCode::OperationInterrupted) => Self::too_slow(),
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => Self::Unavailable(message),
+            _ => Self::Refused(message),
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The write-back cache: when to read, when to write and what to forget.
+
+mod table;
+mod uncached;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use chainwake_schema::{EntityId, Row};
+
+pub(crate) use self::table::{TableCache, id_of, unique_key};
+use crate::error::Result;
+use crate::layout::Layout;
+use crate::writer::{Batch, Writer};
+
+const ROWS_PER_SCAN: usize = 1000;
+
+pub(crate) struct Cache {
+    pub(crate) writer: Writer,
+    layout: Arc<Layout>,
+    tables: Vec<TableCache>,
+    max_bytes: usize,
+    /// Ages rows. It ticks each time that a slice of `max_bytes` has come in.
+    clock: u32,
+    bytes_since_tick: usize,
+}
+
+impl Cache {
+    pub(crate) fn new(writer: Writer, layout: Arc<Layout>, max_bytes: usize, tables_are_new: bool) -> Self {
+        let mut tables: Vec<_> = layout.schema.entities.iter().map(TableCache::new).collect();
+        if tables_are_new {
+            tables.iter_mut().for_each(|table| table.uncached.add_gap("", None));
+        }
+        Self { writer, layout, tables, max_bytes, clock: 0, bytes_since_tick: 0 }
+    }
+
+    pub(crate) fn table(&self, entity: EntityId) -> &TableCache {
+        &self.tables[entity.0]
+    }
+
+    pub(crate) fn get(&mut self, entity: EntityId, id: &str) -> Result<Option<Row>> {
+        match self.tables[entity.0].get(id, self.clock) {
+            Some(known) => Ok(known),
+            None => self.fetch(entity, id),
+        }
+    }
+
+    /// Asks for the first row from this id on: it is the row, or the end of a gap.
+    fn fetch(&mut self, entity: EntityId, id: &str) -> Result<Option<Row>> {
+        self.maintain()?;
+        let before = self.tables[entity.0].bytes;
+        self.scan_page(entity)?;
+        let table = self.layout.table(entity);
+        let next = self.writer.query(&table.scan(self.layout.dialect, id, table.fields.len(), 1))?.pop();
+        let cache = &mut self.tables[entity.0];
+        let found = next.clone().filter(|row| id_of(row) == id);
+        match &found {
+            Some(row) => {
+                cache.is_reread = true;
+                cache.load(row.clone(), self.clock);
+            }
+            None if cache.is_complete() => {}
+            None => cache.uncached.add_gap(id, next.as_ref().map(id_of)),
+        }
+        self.bytes_since_tick += cache.bytes - before;
+        Ok(found)
+    }
+
+    /// Reads one more page of a table that misses often: whole rows while there is room, else ids.
+    fn scan_page(&mut self, entity: EntityId) -> Result<()> {
+        let Some(first_id) = self.tables[entity.0].uncached.next_page() else { return Ok(()) };
+        let keeps_rows = self.tables[entity.0].is_reread && self.bytes() < self.max_bytes / 2;
+        let (table, cache) = (self.layout.table(entity), &mut self.tables[entity.0]);
+        let width = if keeps_rows { table.fields.len() } else { 1 };
+        let page = self.writer.query(&table.scan(self.layout.dialect, &first_id, width, ROWS_PER_SCAN))?;
+        cache.uncached.scanned_through(page.get(ROWS_PER_SCAN - 1).map(id_of));
+        for row in page {
+            if keeps_rows { cache.load(row, 0) } else { cache.uncached.add(id_of(&row)) }
+        }
+        cache.uncached.settle();
+        Ok(())
+    }
+
+    /// Saves the row, or removes the row with its id, which the caller has just read with [`Cache::get`].
+    pub(crate) fn write(&mut self, entity: EntityId, row: Row, is_present: bool) -> Result<()> {
+        let table = &mut self.tables[entity.0];
+        let before = table.pending_bytes;
+        table.write(row, is_present, self.clock);
+        self.bytes_since_tick += table.pending_bytes - before;
+        self.maintain()
+    }
+
+    /// Moves the changes of the chosen tables into a batch.
+    pub(crate) fn take_changes(&mut self, is_chosen: impl Fn(EntityId, &TableCache) -> bool) -> Batch {
+        let tables = self.tables.iter_mut().enumerate().map(|(position, table)| (EntityId(position), table));
+        let chosen = tables.filter(|(entity, table)| table.pending_bytes > 0 && is_chosen(*entity, table));
+        Batch { entities: chosen.map(|(entity, table)| (entity, table.take_changes())).collect(), ..Batch::default() }
+    }
+
+    /// Hands the changes of the chosen tables to the open transaction.
+    pub(crate) fn flush(&mut self, is_chosen: impl Fn(EntityId, &TableCache) -> bool) -> Result<()> {
+        let batch = self.take_changes(is_chosen);
+        if batch.entities.is_empty() { Ok(()) } else { self.writer.send(batch) }
+    }
+
+    fn bytes(&self) -> usize {
+        self.tables.iter().map(|table| table.bytes).sum()
+    }
+
+    /// Keeps the database busy and the memory bounded. Rows that are written once stream out in
+    /// slices; rows that change again and again wait for the commit, to become one write.
+    fn maintain(&mut self) -> Result<()> {
+        let slice = self.max_bytes / 32;
+        if self.bytes_since_tick <= slice {
+            return Ok(());
+        }
+        (self.bytes_since_tick, self.clock) = (0, self.clock.saturating_add(1));
+        let is_crowded = self.tables.iter().map(|table| table.pending_bytes).sum::<usize>() > self.max_bytes / 2;
+        self.flush(|_, table| is_crowded || table.is_write_once())?;
+        for table in self.tables.iter_mut().filter(|table| !table.is_reread && table.bytes > slice / 2) {
+            table.evict(u32::MAX);
+        }
+        if self.bytes() > self.max_bytes {
+            self.evict_oldest(self.bytes() - self.max_bytes / 4 * 3);
+        }
+        Ok(())
+    }
+
+    fn evict_oldest(&mut self, bytes: usize) {
+        let mut bytes_by_age = BTreeMap::<u32, usize>::new();
+        for (last_used, size) in self.tables.iter().flat_map(TableCache::evictable) {
+            *bytes_by_age.entry(last_used).or_default() += size;
+        }
+        let mut freed = 0;
+        let enough = bytes_by_age.into_iter().find_map(|(last_used, size)| {
+            freed += size;
+            (freed >= bytes).then_some(last_used)
+        });
+        self.tables.iter_mut().for_each(|table| table.evict(enough.unwrap_or(u32::MAX)));
+    }
+}

@@ -1,0 +1,121 @@
+//! What is known about the rows of a table that are not in memory, so that most misses ask nobody.
+
+use compact_str::{CompactString, format_compact};
+use fastbloom::BloomFilter;
+
+const MAX_GAPS: usize = 16;
+/// Ids that grow need one probe for each chain. More than this means that they are random.
+const PROBES_BEFORE_SCAN: u32 = 8;
+const FIRST_FILTER_IDS: usize = 1 << 16;
+/// About 50 MB of filters. Past that, a miss on a random id is a query.
+const MAX_FILTERS: usize = 5;
+const FALSE_POSITIVES: f64 = 0.0002;
+
+/// A summary of the ids that are in the database but not in the cache. It never denies one of them.
+///
+/// Gaps serve ids that grow, such as event ids, at no cost. For random ids, the table is scanned
+/// into Bloom filters, a page for each miss, so that the cost stays in proportion to the misses.
+#[derive(Default)]
+pub(crate) struct Uncached {
+    gaps: Vec<Gap>,
+    probes: u32,
+    scanned: Scanned,
+    /// Each four times the size of the one before. The last takes new ids.
+    filters: Vec<BloomFilter>,
+    room_in_filter: usize,
+}
+
+/// A range of ids that has no uncached row.
+struct Gap {
+    from: CompactString,
+    before: Option<CompactString>,
+}
+
+/// Which uncached ids the filters hold.
+#[derive(Default, PartialEq)]
+enum Scanned {
+    #[default]
+    Nothing,
+    Before(CompactString),
+    All,
+    TooMany,
+}
+
+impl Gap {
+    fn holds(&self, id: &str) -> bool {
+        id >= self.from.as_str() && self.before.as_ref().is_none_or(|before| id < before.as_str())
+    }
+}
+
+/// The smallest id after this one. No id holds NUL.
+fn successor(id: &str) -> CompactString {
+    format_compact!("{id}\u{1}")
+}
+
+impl Uncached {
+    /// Whether the whole table is in memory.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.gaps.iter().any(|gap| gap.from.is_empty() && gap.before.is_none())
+    }
+
+    pub(crate) fn may_hold(&self, id: &str) -> bool {
+        !self.gaps.iter().any(|gap| gap.holds(id))
+            && (!self.was_scanned(id) || self.filters.iter().any(|filter| filter.contains(id)))
+    }
+
+    /// Notes that the database has no id from `from` up to `before`.
+    pub(crate) fn add_gap(&mut self, from: &str, before: Option<&str>) {
+        self.gaps.truncate(MAX_GAPS - 1);
+        self.gaps.insert(0, Gap { from: from.into(), before: before.map(Into::into) });
+    }
+
+    /// Notes a row that is only in the database from now on.
+    pub(crate) fn add(&mut self, id: &str) {
+        for gap in self.gaps.iter_mut().filter(|gap| gap.holds(id)) {
+            gap.from = successor(id);
+        }
+        if !self.was_scanned(id) {
+            return;
+        }
+        if self.room_in_filter == 0 {
+            if self.filters.len() == MAX_FILTERS {
+                (self.scanned, self.filters) = (Scanned::TooMany, Vec::new());
+                return;
+            }
+            self.room_in_filter = FIRST_FILTER_IDS << (2 * self.filters.len());
+            self.filters.push(BloomFilter::with_false_pos(FALSE_POSITIVES).expected_items(self.room_in_filter));
+        }
+        self.room_in_filter -= 1;
+        self.filters.last_mut().map(|filter| filter.insert(id));
+    }
+
+    /// Counts a probe, and gives the id where the next page starts if one should be scanned.
+    pub(crate) fn next_page(&mut self) -> Option<CompactString> {
+        self.probes = self.probes.saturating_add(1);
+        match &self.scanned {
+            Scanned::Nothing if self.probes > PROBES_BEFORE_SCAN => Some(CompactString::default()),
+            Scanned::Before(id) => Some(id.clone()),
+            _ => None,
+        }
+    }
+
+    /// Extends the scan through `last_id`, or to the end. The caller then caches or adds each id of that page.
+    pub(crate) fn scanned_through(&mut self, last_id: Option<&str>) {
+        self.scanned = last_id.map_or(Scanned::All, |id| Scanned::Before(successor(id)));
+    }
+
+    /// Notes that the whole table is in memory, if a finished scan shows it.
+    pub(crate) fn settle(&mut self) {
+        if self.scanned == Scanned::All && self.filters.is_empty() {
+            *self = Self::default();
+            self.add_gap("", None);
+        }
+    }
+
+    fn was_scanned(&self, id: &str) -> bool {
+        match &self.scanned {
+            Scanned::Before(end) => id < end.as_str(),
+            other => *other == Scanned::All,
+        }
+    }
+}

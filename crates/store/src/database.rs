@@ -1,0 +1,43 @@
+//! Which database a URL names.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::backend::postgres::Postgres;
+use crate::backend::sqlite::Sqlite;
+use crate::backend::{Backend, Connection, Dialect, Role};
+use crate::error::{Result, StoreError};
+
+/// A database that can be connected to. It displays without credentials.
+#[derive(Clone)]
+pub struct Database(Arc<dyn Backend>);
+
+impl Database {
+    /// Reads `postgres://…` or `sqlite:PATH`, without connecting. Relative paths start at `base`.
+    pub fn from_url(url: &str, base: &Path) -> Result<Self> {
+        let (scheme, rest) = url.split_once(':').unwrap_or_default();
+        match scheme.to_ascii_lowercase().as_str() {
+            "postgres" | "postgresql" => Ok(Self(Arc::new(Postgres::new(url, base)?))),
+            "sqlite" => Ok(Self(Arc::new(Sqlite::new(rest.strip_prefix("//").unwrap_or(rest), base)?))),
+            _ => Err(StoreError::Refused("a database URL starts with `postgres://` or `sqlite:`".into())),
+        }
+    }
+
+    pub(crate) fn dialect(&self) -> &'static dyn Dialect {
+        self.0.dialect()
+    }
+
+    pub(crate) async fn connect(&self, role: Role) -> Result<Box<dyn Connection>> {
+        self.0.connect(role).await.map_err(|error| match error {
+            StoreError::Unavailable(cause) => StoreError::Unavailable(format!("cannot use {self}: {cause}")),
+            other => StoreError::Refused(format!("cannot use {self}: {other}")),
+        })
+    }
+}
+
+impl fmt::Display for Database {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}

@@ -1,0 +1,128 @@
+//! The tables of one index, and the SQL that is the same on every database.
+
+use std::sync::Arc;
+
+use chainwake_schema::{Entity, EntityId, Field, Index, Kind, Schema, Type, Value};
+
+use crate::backend::{Dialect, Parameters, Statement};
+
+/// Every table of ours has a primary key whose name starts with this. It is how we know our own.
+pub(crate) const PREFIX: &str = "_chainwake";
+
+/// Where a schema's rows and the indexer's own records are.
+pub(crate) struct Layout {
+    pub(crate) schema: Arc<Schema>,
+    pub(crate) dialect: &'static dyn Dialect,
+    pub(crate) entities: Vec<Table>,
+    /// The manifest and each chain's status.
+    pub(crate) state: Table,
+    pub(crate) journal: Table,
+}
+
+pub(crate) struct Table {
+    pub(crate) name: String,
+    pub(crate) fields: Vec<Field>,
+    pub(crate) indexes: Vec<Index>,
+    /// Starts the names of its key and its indexes.
+    stem: String,
+}
+
+pub(crate) fn quote(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+impl Layout {
+    pub(crate) fn new(schema: Arc<Schema>, dialect: &'static dyn Dialect) -> Self {
+        let entities = schema.entities.iter().map(Table::of).collect();
+        Self { schema, dialect, entities, state: Table::of_records("state"), journal: Table::of_records("journal") }
+    }
+
+    pub(crate) fn table(&self, entity: EntityId) -> &Table {
+        &self.entities[entity.0]
+    }
+
+    pub(crate) fn tables(&self) -> impl Iterator<Item = &Table> {
+        self.entities.iter().chain([&self.state, &self.journal])
+    }
+}
+
+impl Table {
+    fn of(entity: &Entity) -> Self {
+        let (name, stem) = (entity.table.clone(), format!("{PREFIX}_{}", entity.table));
+        Self { name, stem, fields: entity.fields.clone(), indexes: entity.indexes.clone() }
+    }
+
+    /// A table of JSON documents by id.
+    pub(crate) fn of_records(name: &str) -> Self {
+        let field = |name: &str| {
+            let ty = Type { kind: Kind::TEXT, nullable: false };
+            Field { name: name.into(), column: name.into(), ty, description: None }
+        };
+        let name = format!("{PREFIX}_{name}");
+        Self { stem: format!("{name}_"), name, fields: vec![field("id"), field("data")], indexes: Vec::new() }
+    }
+
+    pub(crate) fn quoted(&self) -> String {
+        quote(&self.name)
+    }
+
+    pub(crate) fn column(&self, position: usize) -> String {
+        quote(&self.fields[position].column)
+    }
+
+    pub(crate) fn column_list(&self) -> String {
+        (0..self.fields.len()).map(|position| self.column(position)).collect::<Vec<_>>().join(", ")
+    }
+
+    /// The clause that turns an insert into an upsert.
+    pub(crate) fn on_conflict(&self) -> String {
+        let set = |position| format!("{0} = excluded.{0}", self.column(position));
+        match (1..self.fields.len()).map(set).collect::<Vec<_>>().join(", ") {
+            assignments if assignments.is_empty() => "ON CONFLICT (id) DO NOTHING".into(),
+            assignments => format!("ON CONFLICT (id) DO UPDATE SET {assignments}"),
+        }
+    }
+
+    /// A name of at most 63 bytes that no other table and columns share.
+    pub(crate) fn index_name(&self, fields: &[usize]) -> String {
+        let columns: Vec<_> = fields.iter().map(|field| &*self.fields[*field].column).collect();
+        let checksum = crc32fast::hash(format!("{} {columns:?}", self.stem).as_bytes());
+        format!("{:.54}_{checksum:08x}", format!("{}_{}", self.stem, columns.join("_")))
+    }
+
+    /// Creates the table and its constraints. Other indexes come after the backfill.
+    pub(crate) fn create(&self, dialect: &dyn Dialect) -> String {
+        let column = |field: &Field| {
+            let required = if field.ty.nullable { "" } else { " NOT NULL" };
+            format!("{} {}{required}, ", quote(&field.column), dialect.column_type(&field.ty.kind))
+        };
+        let columns: String = self.fields.iter().map(column).collect();
+        let key = format!("CONSTRAINT {} PRIMARY KEY (id)", self.index_name(&[]));
+        let table = format!("CREATE TABLE {} ({columns}{key}){}", self.quoted(), dialect.table_options());
+        let unique = self.indexes.iter().filter(|index| index.unique).map(|index| self.create_index(index));
+        [table].into_iter().chain(unique).collect::<Vec<_>>().join("; ")
+    }
+
+    pub(crate) fn create_index(&self, index: &Index) -> String {
+        let columns: Vec<_> = index.fields.iter().map(|field| self.column(*field)).collect();
+        let (unique, name) = (if index.unique { "UNIQUE " } else { "" }, self.index_name(&index.fields));
+        format!("CREATE {unique}INDEX IF NOT EXISTS {name} ON {} ({})", self.quoted(), columns.join(", "))
+    }
+
+    /// Selects the first `width` columns of up to `limit` rows, in id order from `first_id` on.
+    pub(crate) fn scan(&self, dialect: &'static dyn Dialect, first_id: &str, width: usize, limit: usize) -> Statement {
+        let columns: Vec<_> = (0..width).map(|position| self.column(position)).collect();
+        let (columns, table, first) = (columns.join(", "), self.quoted(), dialect.placeholder(1, &Kind::TEXT));
+        Statement {
+            sql: format!("SELECT {columns} FROM {table} WHERE id >= {first} ORDER BY id LIMIT {limit}"),
+            parameters: vec![Value::text(first_id)],
+            columns: self.fields[..width].iter().map(|field| field.ty.kind.clone()).collect(),
+        }
+    }
+
+    pub(crate) fn delete(&self, dialect: &'static dyn Dialect, ids: Vec<Value>) -> Statement {
+        let mut parameters = Parameters::new(dialect);
+        let sql = format!("DELETE FROM {} WHERE {}", self.quoted(), parameters.is_in_list("id", ids, &Kind::TEXT));
+        Statement { sql, parameters: parameters.values, columns: Vec::new() }
+    }
+}

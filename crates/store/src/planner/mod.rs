@@ -1,0 +1,137 @@
+//! Turns a query into one SQL statement, for any dialect.
+
+mod filter;
+mod scope;
+
+use chainwake_schema::{EntityId, Filter, Kind, Order, Path, Query, Value};
+
+use self::scope::Scope;
+use crate::backend::{Parameters, Statement};
+use crate::error::Result;
+use crate::layout::Layout;
+
+/// Columns of the rows that a query picks.
+#[derive(Clone, Copy)]
+pub struct Select<'a> {
+    /// Whose rows.
+    pub entity: EntityId,
+    /// What to read from each.
+    pub columns: &'a [Path],
+    /// Which rows, in which order.
+    pub query: &'a Query,
+    /// Restricts it to the children of these rows. The query's limit and offset then count for each.
+    pub parents: Option<Parents<'a>>,
+}
+
+/// The rows that a relation must point at.
+#[derive(Clone, Copy)]
+pub struct Parents<'a> {
+    /// The relation's name on the children.
+    pub field: &'a str,
+    /// The parents' ids, each once.
+    pub ids: &'a [Value],
+}
+
+/// A statement and what it reads.
+pub(crate) struct Plan {
+    pub(crate) statement: Statement,
+    pub(crate) entities: Vec<EntityId>,
+    /// The fields that it searches, joins or sorts by, which an index would serve.
+    pub(crate) searched: Vec<(EntityId, usize)>,
+}
+
+pub(crate) struct Planner<'a> {
+    layout: &'a Layout,
+    parameters: Parameters,
+    /// One for each alias, so that the length numbers the next.
+    entities: Vec<EntityId>,
+    searched: Vec<(EntityId, usize)>,
+}
+
+impl<'a> Planner<'a> {
+    pub(crate) fn new(layout: &'a Layout) -> Self {
+        Self { layout, parameters: Parameters::new(layout.dialect), entities: Vec::new(), searched: Vec::new() }
+    }
+
+    /// `max_rows` bounds the whole result.
+    pub(crate) fn select(mut self, select: Select<'_>, max_rows: Option<u64>) -> Result<Plan> {
+        let Select { entity, columns, query, parents } = select;
+        let mut scope = self.scope(entity);
+        let columns = columns.iter().map(|path| self.operand(&mut scope, path)).collect::<Result<Vec<_>>>()?;
+        self.searched.clear();
+        let (mut from, mut offset, mut limit) = (String::new(), query.offset, query.limit);
+        let condition = match parents {
+            Some(parents) if parents.ids.len() > 1 && (offset > 0 || limit.is_some()) => {
+                let ids = self.parameters.bind(Value::List(parents.ids.into()), &Kind::TEXT.list());
+                from = format!("{} AS parent CROSS JOIN ", self.layout.dialect.items(&ids, &Kind::TEXT));
+                (offset, limit) = (0, None);
+                let page = self.page_of_parent(entity, parents.field, query)?;
+                self.layout.dialect.is_in(&format!("{}.id", scope.alias()), &page)
+            }
+            Some(Parents { field, ids }) => {
+                let of_parents = Filter::field(field, chainwake_schema::Test::In(ids.to_vec()));
+                format!("{} AND {}", self.filter(&mut scope, &of_parents)?, self.filter(&mut scope, &query.filter)?)
+            }
+            None => self.filter(&mut scope, &query.filter)?,
+        };
+        let order = self.order(&mut scope, &query.order)?;
+        let page = page(offset, limit.into_iter().chain(max_rows).min());
+        let list = columns.iter().map(|column| &*column.sql).collect::<Vec<_>>().join(", ");
+        let sql = format!("SELECT {list} FROM {from}{} WHERE {condition} ORDER BY {order}{page}", scope.tables());
+        Ok(self.finish(sql, columns.into_iter().map(|column| column.kind).collect()))
+    }
+
+    pub(crate) fn count(mut self, entity: EntityId, filter: &Filter) -> Result<Plan> {
+        let mut scope = self.scope(entity);
+        let condition = self.filter(&mut scope, filter)?;
+        let sql = format!("SELECT count(*) FROM {} WHERE {condition}", scope.tables());
+        Ok(self.finish(sql, vec![Kind::INT]))
+    }
+
+    fn finish(self, sql: String, columns: Vec<Kind>) -> Plan {
+        let statement = Statement { sql, parameters: self.parameters.values, columns };
+        Plan { statement, entities: self.entities, searched: self.searched }
+    }
+
+    /// Selects the ids on one parent's page of children.
+    fn page_of_parent(&mut self, entity: EntityId, field: &str, query: &Query) -> Result<String> {
+        let mut scope = self.scope(entity);
+        let relation = self.operand(&mut scope, &[field.to_owned()])?.sql;
+        let (condition, order) = (self.filter(&mut scope, &query.filter)?, self.order(&mut scope, &query.order)?);
+        let (alias, tables, page) = (scope.alias(), scope.tables(), page(query.offset, query.limit));
+        Ok(format!("SELECT {alias}.id FROM {tables} WHERE {relation} = parent.value AND {condition} ORDER BY {order}{page}"))
+    }
+
+    fn order(&mut self, scope: &mut Scope, order: &[Order]) -> Result<String> {
+        let id = format!("{}.\"id\"", scope.alias());
+        let mut keys = String::new();
+        for key in order {
+            let operand = self.operand(scope, &key.path)?;
+            if !operand.kind.is_ordered() {
+                return Err(scope::invalid(&key.path, "cannot be sorted by"));
+            }
+            let direction = if key.descending { " DESC" } else { "" };
+            if operand.sql == id {
+                return Ok(format!("{keys}{id}{direction}"));
+            }
+            // Left out where it cannot matter, so that an index serves either direction.
+            let nulls = match (operand.nullable, key.nulls_first) {
+                (false, _) => "",
+                (true, true) => " NULLS FIRST",
+                (true, false) => " NULLS LAST",
+            };
+            keys += &format!("{}{direction}{nulls}, ", operand.sql);
+        }
+        Ok(keys + &id)
+    }
+}
+
+/// Written out, not bound, so that a prepared plan knows how few rows are wanted.
+fn page(offset: u64, limit: Option<u64>) -> String {
+    let most = i64::MAX as u64 / 2;
+    match (offset.min(most), limit.unwrap_or(most).min(most)) {
+        (0, limit) if limit == most => String::new(),
+        (0, limit) => format!(" LIMIT {limit}"),
+        (offset, limit) => format!(" LIMIT {limit} OFFSET {offset}"),
+    }
+}

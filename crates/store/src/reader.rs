@@ -1,0 +1,125 @@
+//! Reads for the API and the commands, on a small pool of connections.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use chainwake_schema::{EntityId, Filter, Row, Schema};
+use deadpool::managed::{Manager, Metrics, Object, Pool, PoolError, RecycleError, RecycleResult};
+
+use crate::backend::{ByteBudget, Connection, Role, Statement};
+use crate::catalog::{Catalog, NOT_INDEXED, parse_record, read_records};
+use crate::error::{Result, StoreError};
+use crate::layout::Layout;
+use crate::planner::{Planner, Select};
+use crate::status::CHAIN_KEY;
+use crate::{ChainStatus, Database};
+
+const POOL_SIZE: usize = 8;
+
+/// Reads what has been committed. It needs no project files: the schema comes from the database.
+#[derive(Clone)]
+pub struct Reader {
+    pool: Pool<Connector>,
+    layout: Arc<Layout>,
+}
+
+/// Statements on one connection.
+pub struct Snapshot {
+    pooled: Object<Connector>,
+    layout: Arc<Layout>,
+    budget: ByteBudget,
+}
+
+struct Connector {
+    database: Database,
+    role: Role,
+}
+
+struct Pooled {
+    connection: Box<dyn Connection>,
+    /// Set while it is in a transaction or a statement, so that one that was abandoned is not reused.
+    is_busy: bool,
+    in_transaction: bool,
+}
+
+impl Manager for Connector {
+    type Type = Pooled;
+    type Error = StoreError;
+
+    async fn create(&self) -> Result<Pooled> {
+        Ok(Pooled { connection: self.database.connect(self.role).await?, is_busy: false, in_transaction: false })
+    }
+
+    async fn recycle(&self, pooled: &mut Pooled, _: &Metrics) -> RecycleResult<StoreError> {
+        let is_unfit = pooled.is_busy || pooled.in_transaction || pooled.connection.is_closed();
+        if is_unfit { Err(RecycleError::message("unfit for reuse")) } else { Ok(()) }
+    }
+}
+
+async fn borrow(pool: &Pool<Connector>) -> Result<Object<Connector>> {
+    pool.get().await.map_err(|error| match error {
+        PoolError::Backend(error) => error,
+        other => StoreError::Unavailable(other.to_string()),
+    })
+}
+
+impl Reader {
+    /// Connects and reads the schema. A statement is cancelled after `statement_timeout`.
+    pub async fn open(database: &Database, statement_timeout: Duration) -> Result<Self> {
+        let connector = Connector { database: database.clone(), role: Role::Reader(statement_timeout) };
+        let pool = Pool::builder(connector).max_size(POOL_SIZE).build().expect("a pool without timeouts needs no runtime");
+        let catalog = Catalog::read(&mut *borrow(&pool).await?.connection, database.dialect()).await?;
+        let manifest = catalog.manifest.ok_or_else(|| StoreError::Unavailable(NOT_INDEXED.into()))?;
+        Ok(Self { pool, layout: Arc::new(Layout::new(Arc::new(manifest.parse_schema()?), database.dialect())) })
+    }
+
+    /// The entities that the tables hold.
+    pub fn schema(&self) -> &Arc<Schema> {
+        &self.layout.schema
+    }
+
+    /// Borrows a connection, which reads at most `max_bytes` of rows.
+    pub async fn snapshot(&self, max_bytes: usize) -> Result<Snapshot> {
+        Ok(Snapshot { pooled: borrow(&self.pool).await?, layout: self.layout.clone(), budget: ByteBudget::new(max_bytes) })
+    }
+}
+
+impl Snapshot {
+    /// Makes all later statements see the same commit. One statement alone does so anyway.
+    pub async fn hold(&mut self) -> Result<()> {
+        self.pooled.in_transaction = true;
+        self.pooled.connection.run(self.layout.dialect.begin(Role::Reader(Duration::ZERO))).await
+    }
+
+    /// Ends what [`Snapshot::hold`] began, and returns the connection.
+    pub async fn release(mut self) {
+        if self.pooled.in_transaction {
+            self.pooled.in_transaction = self.pooled.connection.run("ROLLBACK").await.is_err();
+        }
+    }
+
+    /// The selected columns of at most `max_rows` rows.
+    pub async fn select(&mut self, select: Select<'_>, max_rows: u64) -> Result<Vec<Row>> {
+        let plan = Planner::new(&self.layout).select(select, Some(max_rows))?;
+        self.query(&plan.statement).await
+    }
+
+    /// How many rows pass a filter.
+    pub async fn count(&mut self, entity: EntityId, filter: &Filter) -> Result<u64> {
+        let plan = Planner::new(&self.layout).count(entity, filter)?;
+        Ok(self.query(&plan.statement).await?.first().and_then(|row| row[0].as_int()).unwrap_or(0) as u64)
+    }
+
+    /// The status of each chain, by name.
+    pub async fn chains(&mut self) -> Result<Vec<ChainStatus>> {
+        let rows = read_records(&mut *self.pooled.connection, self.layout.dialect, &self.layout.state, CHAIN_KEY).await?;
+        rows.iter().map(parse_record).collect()
+    }
+
+    async fn query(&mut self, statement: &Statement) -> Result<Vec<Row>> {
+        self.pooled.is_busy = true;
+        let rows = self.pooled.connection.query(statement, &mut self.budget).await?;
+        self.pooled.is_busy = false;
+        Ok(rows)
+    }
+}

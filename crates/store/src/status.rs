@@ -1,0 +1,94 @@
+//! What is recorded about each chain.
+
+use std::ops::{AddAssign, SubAssign};
+
+use serde::{Deserialize, Serialize};
+
+/// Starts the id of a chain's row in the state table.
+pub(crate) const CHAIN_KEY: &str = "chain:";
+
+/// A chain's checkpoint, and its health when that was written.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ChainStatus {
+    /// The name in the config.
+    pub name: String,
+    /// The id that its nodes report.
+    pub id: Option<u64>,
+    /// The first block to index.
+    pub start: u64,
+    /// The last block to index, if there is one.
+    pub end: Option<u64>,
+    /// The last block whose events are in the tables.
+    pub height: Option<u64>,
+    /// That block's hash, where it is known.
+    pub hash: Option<String>,
+    /// The last block that is in the tables for good. Later ones are in the journal.
+    pub finalized_height: Option<u64>,
+    /// A final block at or above `finalized_height`. While it is canonical, so is all that was indexed below it.
+    pub anchor: Option<Anchor>,
+    /// The newest block that a node has shown.
+    pub head: Option<u64>,
+    /// Whether it has reached the head or its end.
+    pub caught_up: bool,
+    /// What has been read, up to `height`.
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// The speed lately.
+    pub blocks_per_second: f64,
+    /// The speed lately.
+    pub events_per_second: f64,
+    /// Why it does not advance.
+    pub problem: Option<String>,
+    /// When this was written, in milliseconds since 1970.
+    pub updated_at: u64,
+}
+
+/// A block by number and hash.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Anchor {
+    /// Its height.
+    pub number: u64,
+    /// Its hash, in hex.
+    pub hash: String,
+}
+
+/// How much some blocks held.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counts {
+    /// Logs that the project asked for.
+    pub logs: u64,
+    /// Events that were given to handlers.
+    pub events: u64,
+    /// Logs that have a wanted event's signature but do not fit it.
+    pub undecodable: u64,
+}
+
+impl ChainStatus {
+    /// How many blocks are indexed.
+    pub fn blocks_done(&self) -> u64 {
+        self.height.map_or(0, |height| (height + 1).saturating_sub(self.start))
+    }
+
+    /// How many blocks lie between the height and the head or the end, once the head is known.
+    pub fn lag(&self) -> Option<u64> {
+        let last = self.head?.min(self.end.unwrap_or(u64::MAX));
+        Some((last + 1).saturating_sub(self.start + self.blocks_done()))
+    }
+}
+
+impl AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.logs += other.logs;
+        self.events += other.events;
+        self.undecodable += other.undecodable;
+    }
+}
+
+impl SubAssign for Counts {
+    fn sub_assign(&mut self, other: Self) {
+        self.logs -= other.logs;
+        self.events -= other.events;
+        self.undecodable -= other.undecodable;
+    }
+}

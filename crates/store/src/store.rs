@@ -1,0 +1,234 @@
+//! The indexer's view of its tables.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use chainwake_schema::{EntityId, Filter, Path, Query, Row, Schema, Value};
+use tokio::runtime::Handle;
+
+use crate::backend::Role;
+use crate::cache::{Cache, id_of};
+use crate::catalog::{Catalog, Definition, parse_record, record};
+use crate::error::{Result, StoreError, WriteError};
+use crate::layout::{Layout, Table};
+use crate::planner::{Plan, Planner, Select};
+use crate::status::CHAIN_KEY;
+use crate::writer::{Batch, Changes, Writer};
+use crate::{ChainStatus, Database};
+
+/// How to open a [`Store`].
+#[derive(Clone, Copy)]
+pub struct StoreOptions {
+    /// About how much memory cached rows may take.
+    pub cache_bytes: usize,
+    /// Accepts tables that other handlers filled.
+    pub keep_data: bool,
+}
+
+impl Default for StoreOptions {
+    fn default() -> Self {
+        Self { cache_bytes: 64 << 20, keep_data: false }
+    }
+}
+
+/// Reads and writes that answer at once, and that nobody else sees until [`Store::commit`].
+///
+/// Its methods block, so it lives on a thread of its own beside a multi-threaded runtime.
+/// While it is open, no other store can be opened on the same tables.
+pub struct Store {
+    pub(crate) layout: Arc<Layout>,
+    pub(crate) cache: Cache,
+    /// How to take back each write since the last were kept or put in the journal, oldest first.
+    pub(crate) undo: Vec<Undo>,
+    pub(crate) journal_changes: Changes,
+    /// Non-unique indexes that may not exist yet, as positions in their entities' lists.
+    deferred_indexes: Vec<(EntityId, usize)>,
+}
+
+/// What a row was before a write. If it did not exist, `row` only gives its id.
+pub(crate) struct Undo {
+    pub(crate) entity: EntityId,
+    pub(crate) row: Row,
+    pub(crate) existed: bool,
+}
+
+impl Store {
+    /// Takes the writer's lock and creates the tables if they are not there. Like all else, they
+    /// appear with the first commit.
+    pub fn open(runtime: &Handle, database: &Database, definition: &Definition, options: StoreOptions) -> Result<Self> {
+        let layout = Arc::new(Layout::new(definition.schema.clone(), database.dialect()));
+        let (connection, is_new) = runtime.block_on(async {
+            let mut connection = database.connect(Role::Writer).await?;
+            connection.run(layout.dialect.begin(Role::Writer)).await?;
+            let catalog = Catalog::read(&mut *connection, layout.dialect).await?;
+            let is_new = catalog.manifest.is_none();
+            catalog.adopt(&mut *connection, &layout, definition, options.keep_data).await?;
+            Ok::<_, StoreError>((connection, is_new))
+        })?;
+        let writer = Writer::new(runtime.clone(), connection, layout.clone());
+        let deferred_indexes = (layout.schema.iter())
+            .flat_map(|(id, entity)| (0..entity.indexes.len()).filter(|at| !entity.indexes[*at].unique).map(move |at| (id, at)))
+            .collect();
+        let cache = Cache::new(writer, layout.clone(), options.cache_bytes, is_new);
+        Ok(Self { layout, cache, undo: Vec::new(), journal_changes: Changes::default(), deferred_indexes })
+    }
+
+    /// The entities that it holds.
+    pub fn schema(&self) -> &Arc<Schema> {
+        &self.layout.schema
+    }
+
+    /// The row with this id.
+    pub fn get(&mut self, entity: EntityId, id: &str) -> Result<Option<Row>> {
+        self.cache.get(entity, id)
+    }
+
+    /// Adds rows, all or none. Each value must fit its field's type.
+    pub fn insert(&mut self, entity: EntityId, rows: &[Row]) -> Result<(), WriteError> {
+        self.save(entity, rows, false)
+    }
+
+    /// Adds rows or replaces those with the same ids, all or none.
+    pub fn upsert(&mut self, entity: EntityId, rows: &[Row]) -> Result<(), WriteError> {
+        self.save(entity, rows, true)
+    }
+
+    fn save(&mut self, entity: EntityId, rows: &[Row], may_replace: bool) -> Result<(), WriteError> {
+        self.all_or_none(|store| {
+            for row in rows {
+                store.check_row(entity, row)?;
+                let before = store.get(entity, id_of(row))?;
+                if before.is_some() && !may_replace {
+                    return Err(store.rejection(entity, 0, format!("a row with the id {:?} already exists", id_of(row))));
+                }
+                store.check_unique(entity, row, before.as_ref())?;
+                store.undo.push(Undo { entity, existed: before.is_some(), row: before.unwrap_or_else(|| row.clone()) });
+                store.cache.write(entity, row.clone(), true)?;
+            }
+            // Afterwards, so that the rows of one call may point at each other.
+            rows.iter().try_for_each(|row| store.check_relations(entity, row))
+        })
+    }
+
+    /// Removes rows, all or none. An unknown id is fine.
+    pub fn remove(&mut self, entity: EntityId, ids: &[Value]) -> Result<(), WriteError> {
+        self.all_or_none(|store| {
+            let mut removed = Vec::new();
+            for id in ids {
+                let Some(row) = store.get(entity, id.as_str())? else { continue };
+                removed.push(id.clone());
+                store.undo.push(Undo { entity, row: row.clone(), existed: true });
+                store.cache.write(entity, row, false)?;
+            }
+            store.check_unreferenced(entity, removed)
+        })
+    }
+
+    fn all_or_none(&mut self, work: impl FnOnce(&mut Self) -> Result<(), WriteError>) -> Result<(), WriteError> {
+        let mark = self.undo.len();
+        let outcome = work(self);
+        if let Err(WriteError::Rejected(_)) = outcome {
+            let writes = self.undo.split_off(mark);
+            self.take_back(writes)?;
+        }
+        outcome
+    }
+
+    /// The rows that a query picks.
+    pub fn find(&mut self, entity: EntityId, query: &Query) -> Result<Vec<Row>> {
+        let columns: Vec<Path> = self.schema()[entity].fields.iter().map(|field| vec![field.name.clone()]).collect();
+        let plan = Planner::new(&self.layout).select(Select { entity, columns: &columns, query, parents: None }, None)?;
+        self.run(&plan)
+    }
+
+    /// How many rows pass a filter.
+    pub fn count(&mut self, entity: EntityId, filter: &Filter) -> Result<u64> {
+        let plan = Planner::new(&self.layout).count(entity, filter)?;
+        Ok(self.run(&plan)?.first().and_then(|row| row[0].as_int()).unwrap_or(0) as u64)
+    }
+
+    /// Lets the database answer, once it has the writes and the indexes that the plan needs.
+    fn run(&mut self, plan: &Plan) -> Result<Vec<Row>> {
+        self.cache.flush(|entity, _| plan.entities.contains(&entity))?;
+        self.create_indexes(|entity, first_field| plan.searched.contains(&(entity, first_field)), "")?;
+        self.cache.writer.query(&plan.statement)
+    }
+
+    /// Builds the indexes that were put off for the backfill, as part of the next commit.
+    pub fn finish_indexes(&mut self) -> Result<()> {
+        self.cache.flush(|_, _| true)?;
+        self.create_indexes(|_, _| true, self.layout.dialect.after_indexing())
+    }
+
+    fn create_indexes(&mut self, is_wanted: impl Fn(EntityId, usize) -> bool, afterwards: &str) -> Result<()> {
+        let layout = &self.layout;
+        let wanted = self.deferred_indexes.extract_if(.., |(entity, at)| is_wanted(*entity, layout.table(*entity).indexes[*at].fields[0]));
+        let create = |(entity, at): (EntityId, usize)| {
+            let table = layout.table(entity);
+            layout.dialect.create_index(table, &table.indexes[at])
+        };
+        let mut statements: Vec<_> = wanted.map(create).collect();
+        if statements.is_empty() {
+            return Ok(());
+        }
+        statements.push(afterwards.into());
+        self.cache.writer.send(Batch { statements, ..Batch::default() })
+    }
+
+    /// Accepts the writes so far: [`Store::roll_back`] no longer takes them back.
+    pub fn keep_writes(&mut self) {
+        self.undo.clear();
+    }
+
+    /// Takes back the writes since they were last kept or put in the journal.
+    pub fn roll_back(&mut self) -> Result<()> {
+        let writes = std::mem::take(&mut self.undo);
+        self.take_back(writes)
+    }
+
+    /// Going back is writing what was there, so it works whatever has been flushed or committed since.
+    pub(crate) fn take_back(&mut self, writes: Vec<Undo>) -> Result<()> {
+        for Undo { entity, row, existed } in writes.into_iter().rev() {
+            self.cache.get(entity, id_of(&row))?;
+            self.cache.write(entity, row, existed)?;
+        }
+        Ok(())
+    }
+
+    /// The checkpoint of each chain. There is none before the first commit.
+    pub fn chains(&mut self) -> Result<Vec<ChainStatus>> {
+        let layout = self.layout.clone();
+        self.records(&layout.state, CHAIN_KEY)?.iter().map(parse_record).collect()
+    }
+
+    pub(crate) fn records(&mut self, table: &Table, prefix: &str) -> Result<Vec<Row>> {
+        let mut rows = self.cache.writer.query(&table.scan(self.layout.dialect, prefix, 2, i32::MAX as usize))?;
+        rows.retain(|row| id_of(row).starts_with(prefix));
+        Ok(rows)
+    }
+
+    /// Starts to commit all writes, the journal and these checkpoints as one transaction.
+    /// A failure shows at a later call, or at [`Store::wait`].
+    pub fn commit<'a>(&mut self, chains: impl IntoIterator<Item = &'a ChainStatus>) -> Result<()> {
+        let mut batch = self.cache.take_changes(|_, _| true);
+        batch.journal = std::mem::take(&mut self.journal_changes);
+        batch.state.upserts = chains.into_iter().map(|chain| record(&format!("{CHAIN_KEY}{}", chain.name), chain)).collect();
+        batch.commit = true;
+        self.cache.writer.send(batch)
+    }
+
+    /// Waits until the last commit is done.
+    pub fn wait(&mut self) -> Result<()> {
+        self.cache.writer.wait()
+    }
+
+    /// The failure that made this store useless, even if a handler caught it.
+    pub fn failure(&self) -> Option<&StoreError> {
+        self.cache.writer.failure()
+    }
+
+    /// How long callers have waited for the database in all.
+    pub fn waited(&self) -> Duration {
+        self.cache.writer.waited()
+    }
+}

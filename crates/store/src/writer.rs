@@ -1,0 +1,148 @@
+//! The indexer's one connection. Writes run in the background while handlers go on, and a read
+//! waits for them, so it sees everything that was handed over, committed or not.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use chainwake_schema::{EntityId, Row, Value};
+use tokio::runtime::Handle;
+use tokio::sync::{Mutex, OwnedMutexGuard};
+
+use crate::backend::{ByteBudget, Connection, Role, Statement};
+use crate::error::{Result, StoreError};
+use crate::layout::{Layout, Table};
+
+/// Changes to one table. An id is in at most one list, or is both deleted and inserted.
+#[derive(Default)]
+pub(crate) struct Changes {
+    pub(crate) deletes: Vec<Value>,
+    pub(crate) upserts: Vec<Row>,
+    pub(crate) inserts: Vec<Row>,
+}
+
+/// Work for the open transaction, in the order of the fields.
+#[derive(Default)]
+pub(crate) struct Batch {
+    pub(crate) entities: Vec<(EntityId, Changes)>,
+    pub(crate) journal: Changes,
+    pub(crate) state: Changes,
+    pub(crate) statements: Vec<String>,
+    pub(crate) commit: bool,
+}
+
+pub(crate) struct Writer {
+    runtime: Handle,
+    session: Arc<Mutex<Session>>,
+    /// The first failure. Nothing is read or written after it.
+    failure: Option<StoreError>,
+    waited: Duration,
+}
+
+struct Session {
+    connection: Box<dyn Connection>,
+    layout: Arc<Layout>,
+    in_transaction: bool,
+    failure: Option<StoreError>,
+}
+
+impl Writer {
+    /// `connection` is inside a transaction.
+    pub(crate) fn new(runtime: Handle, connection: Box<dyn Connection>, layout: Arc<Layout>) -> Self {
+        let session = Session { connection, layout, in_transaction: true, failure: None };
+        Self { runtime, session: Arc::new(Mutex::new(session)), failure: None, waited: Duration::ZERO }
+    }
+
+    /// Starts on a batch once the one before it is done.
+    pub(crate) fn send(&mut self, batch: Batch) -> Result<()> {
+        let mut session = self.idle_session()?;
+        self.runtime.spawn(async move { session.failure = session.write(batch).await.err() });
+        Ok(())
+    }
+
+    pub(crate) fn query(&mut self, statement: &Statement) -> Result<Vec<Row>> {
+        let mut session = self.idle_session()?;
+        let rows = self.wait_for(session.connection.query(statement, &mut ByteBudget::unlimited()));
+        rows.map_err(|error| self.fail(error))
+    }
+
+    /// Waits until all that was sent is done.
+    pub(crate) fn wait(&mut self) -> Result<()> {
+        self.idle_session().map(drop)
+    }
+
+    /// The failure that has been seen, without waiting for one.
+    pub(crate) fn failure(&self) -> Option<&StoreError> {
+        self.failure.as_ref()
+    }
+
+    pub(crate) fn waited(&self) -> Duration {
+        self.waited
+    }
+
+    fn idle_session(&mut self) -> Result<OwnedMutexGuard<Session>> {
+        if let Some(failure) = &self.failure {
+            return Err(failure.clone());
+        }
+        let mut session = self.wait_for(self.session.clone().lock_owned());
+        session.failure.take().map_or(Ok(session), |error| Err(self.fail(error)))
+    }
+
+    fn fail(&mut self, error: StoreError) -> StoreError {
+        // The writer has no limits of its own: someone cancelled the statement.
+        let error = if let StoreError::OverLimit(cause) = error { StoreError::Unavailable(cause) } else { error };
+        self.failure.insert(error).clone()
+    }
+
+    fn wait_for<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let started = Instant::now();
+        let outcome = self.runtime.block_on(work);
+        self.waited += started.elapsed();
+        outcome
+    }
+}
+
+/// The lock is released only once the write under way has ended.
+impl Drop for Writer {
+    fn drop(&mut self) {
+        drop(self.session.blocking_lock());
+    }
+}
+
+impl Session {
+    async fn write(&mut self, batch: Batch) -> Result<()> {
+        let layout = self.layout.clone();
+        if !self.in_transaction {
+            self.connection.run(layout.dialect.begin(Role::Writer)).await?;
+        }
+        self.in_transaction = !batch.commit;
+        for (entity, changes) in batch.entities {
+            self.apply(layout.table(entity), changes).await?;
+        }
+        self.apply(&layout.journal, batch.journal).await?;
+        self.apply(&layout.state, batch.state).await?;
+        for statement in &batch.statements {
+            self.connection.run(statement).await?;
+        }
+        if batch.commit {
+            self.connection.run("COMMIT").await?;
+        }
+        Ok(())
+    }
+
+    async fn apply(&mut self, table: &Table, changes: Changes) -> Result<()> {
+        let (dialect, Changes { deletes, upserts, inserts }) = (self.layout.dialect, changes);
+        for statement in [&upserts, &inserts].into_iter().flat_map(|rows| dialect.make_room(table, rows)) {
+            self.connection.run(&statement).await?;
+        }
+        if !deletes.is_empty() {
+            self.connection.query(&table.delete(dialect, deletes), &mut ByteBudget::unlimited()).await?;
+        }
+        if !upserts.is_empty() {
+            self.connection.upsert(table, &upserts).await?;
+        }
+        if !inserts.is_empty() {
+            self.connection.insert(table, &inserts).await?;
+        }
+        Ok(())
+    }
+}

@@ -87,7 +87,12 @@ pub struct Indexer {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { until: Until::Stopped, batch_blocks: u64::MAX, commit_interval: Duration::from_secs(2), store: StoreOptions::default() }
+        Self {
+            until: Until::Stopped,
+            batch_blocks: u64::MAX,
+            commit_interval: Duration::from_secs(2),
+            store: StoreOptions::default(),
+        }
     }
 }
 

@@ -40,10 +40,16 @@ struct Step {
 }
 
 impl Ledger {
-    pub(crate) fn load(store: SharedStore, program: Arc<dyn Program>, chains: Vec<Tracker>) -> Result<Self, Error> {
+    pub(crate) fn load(
+        store: SharedStore,
+        program: Arc<dyn Program>,
+        chains: Vec<Tracker>,
+    ) -> Result<Self, Error> {
         let journal = Journal::load(&mut store.borrow_mut(), |step: &mut Step| {
             let position = chains.iter().position(|chain| chain.status.name == step.chain);
-            step.position = position.ok_or_else(|| StoreError::Refused(format!("the journal names an unknown chain `{}`", step.chain)))?;
+            step.position = position.ok_or_else(|| {
+                StoreError::Refused(format!("the journal names an unknown chain `{}`", step.chain))
+            })?;
             chains[step.position].contracts.decode(Arc::make_mut(&mut step.block));
             Ok(())
         })?;
@@ -53,7 +59,8 @@ impl Ledger {
     /// Where a chain's source goes on from.
     pub(crate) fn resume(&self, chain: usize) -> Result<Resume, Error> {
         let tracker = &self.chains[chain];
-        let recent = self.journal.iter().filter(|step| step.position == chain && !tracker.is_final(&step.block));
+        let recent =
+            self.journal.iter().filter(|step| step.position == chain && !tracker.is_final(&step.block));
         let recent = recent.map(|step| step.block.clone()).collect();
         Ok(Resume { finalized_height: tracker.status.finalized_height, anchor: tracker.anchor()?, recent })
     }
@@ -112,7 +119,10 @@ impl Ledger {
         self.apply_lifted_finals()?;
         while let Some(Step { position, block, .. }) = self.lifted.front() {
             self.apply(*position, &block.clone())?;
-            self.lifted.pop_front().into_iter().for_each(|step| self.journal.push(&mut self.store.borrow_mut(), step));
+            self.lifted
+                .pop_front()
+                .into_iter()
+                .for_each(|step| self.journal.push(&mut self.store.borrow_mut(), step));
         }
         Ok(())
     }
@@ -150,7 +160,9 @@ impl Ledger {
     /// With nothing open beneath them, lifted steps that are final need no journal.
     fn apply_lifted_finals(&mut self) -> Result<(), Error> {
         let mut at = 0;
-        while let Some(Step { position, block, .. }) = self.lifted.get(at).filter(|_| self.journal.iter().len() == 0) {
+        while let Some(Step { position, block, .. }) =
+            self.lifted.get(at).filter(|_| self.journal.iter().len() == 0)
+        {
             if self.chains[*position].is_final(block) {
                 self.apply(*position, &block.clone())?;
                 self.store.borrow_mut().keep_writes();
@@ -166,7 +178,10 @@ impl Ledger {
         if !block.events.is_empty() {
             self.run(|handlers, chains| {
                 let Tracker { status, health, .. } = &chains[chain];
-                handlers.block(ChainIdentity { name: &status.name, id: health.chain_id().unwrap_or_default() }, block)
+                handlers.block(
+                    ChainIdentity { name: &status.name, id: health.chain_id().unwrap_or_default() },
+                    block,
+                )
             })?;
         }
         self.chains[chain].count(block);
@@ -174,7 +189,10 @@ impl Ledger {
     }
 
     /// Runs handlers, and leaves none of their writes if they fail.
-    fn run(&mut self, work: impl FnOnce(&mut dyn Handlers, &[Tracker]) -> Result<(), crate::HandlerError>) -> Result<(), Error> {
+    fn run(
+        &mut self,
+        work: impl FnOnce(&mut dyn Handlers, &[Tracker]) -> Result<(), crate::HandlerError>,
+    ) -> Result<(), Error> {
         let handlers = match &mut self.handlers {
             Some(handlers) => handlers,
             none => none.insert(self.program.start(self.store.clone())?),

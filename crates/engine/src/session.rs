@@ -69,13 +69,25 @@ impl<'a> Session<'a> {
         let mut ledger = Ledger::load(Rc::new(RefCell::new(store)), project.program.clone(), chains)?;
         let ((sender, inbox), mut tasks) = (mpsc::channel(), JoinSet::new());
         for (position, source) in sources.into_iter().enumerate() {
-            tasks.spawn_on(source.run(ledger.resume(position)?, Outbox::new(position, sender.clone())), runtime);
+            tasks.spawn_on(
+                source.run(ledger.resume(position)?, Outbox::new(position, sender.clone())),
+                runtime,
+            );
         }
         if stored.is_empty() {
             ledger.setup()?;
         }
         let (last_commit, unsaved) = (Instant::now(), Unsaved::default());
-        let mut session = Self { indexer, _sources: tasks, inbox, _sender: sender, ledger, last_commit, unsaved, has_indexes: false };
+        let mut session = Self {
+            indexer,
+            _sources: tasks,
+            inbox,
+            _sender: sender,
+            ledger,
+            last_commit,
+            unsaved,
+            has_indexes: false,
+        };
         session.commit_and_wait()?;
         session.publish();
         Ok(session)
@@ -144,7 +156,9 @@ impl<'a> Session<'a> {
             // Not urgent: it is better committed with the blocks that replace these.
             Update::Reorg(height) => self.ledger.undo(chain, height)?,
             Update::Finalized(block) => self.ledger.finalize(chain, block.number, block)?,
-            Update::CaughtUp => (self.ledger.chains[chain].status.caught_up, self.unsaved.is_urgent) = (true, true),
+            Update::CaughtUp => {
+                (self.ledger.chains[chain].status.caught_up, self.unsaved.is_urgent) = (true, true)
+            }
             Update::Diverged(block) => {
                 let cause = format!("the final block {} left the chain; run `chainwake reset`", block.number);
                 return Err(chain_error(&self.ledger.chains[chain].status.name, cause));
@@ -157,7 +171,8 @@ impl<'a> Session<'a> {
     /// At the head a block is committed at once. During a backfill, waiting makes many writes one.
     fn is_commit_due(&self) -> bool {
         let (unsaved, waited) = (&self.unsaved, self.last_commit.elapsed());
-        let is_backfilling = unsaved.final_blocks > 0 && !self.ledger.chains.iter().all(|chain| chain.status.caught_up);
+        let is_backfilling =
+            unsaved.final_blocks > 0 && !self.ledger.chains.iter().all(|chain| chain.status.caught_up);
         (unsaved.is_urgent && !is_backfilling)
             || (unsaved.anything && waited >= self.indexer.options.commit_interval)
             || waited >= HEARTBEAT
@@ -194,22 +209,30 @@ impl<'a> Session<'a> {
     fn finish(&mut self, patience: Duration) -> Result<(), Error> {
         self.finish_indexes()?;
         self.commit_and_wait()?;
-        let Some(stalled) = self.ledger.statuses().into_iter().find(|chain| !chain.caught_up) else { return Ok(()) };
-        Err(chain_error(&stalled.name, format!("{}; gave up after {patience:?}", stalled.problem.unwrap_or_default())))
+        let Some(stalled) = self.ledger.statuses().into_iter().find(|chain| !chain.caught_up) else {
+            return Ok(());
+        };
+        Err(chain_error(
+            &stalled.name,
+            format!("{}; gave up after {patience:?}", stalled.problem.unwrap_or_default()),
+        ))
     }
 
     fn publish(&mut self) {
         let chains = self.ledger.statuses();
         let is_ready = self.has_indexes && chains.iter().all(|chain| chain.caught_up);
         let before = self.indexer.progress.send_replace(Progress { chains: chains.clone(), is_ready });
-        self.unsaved.anything |= chains.iter().zip(&before.chains).any(|(now, before)| now.problem != before.problem);
+        self.unsaved.anything |=
+            chains.iter().zip(&before.chains).any(|(now, before)| now.problem != before.problem);
     }
 }
 
 fn check_stored(chain: &Chain, source: &Source, stored: Option<&ChainStatus>) -> Result<(), String> {
     let Some(stored) = stored else { return Ok(()) };
     if let Some((height, end)) = stored.height.zip(chain.end).filter(|(height, end)| height > end) {
-        return Err(format!("block {height} is already indexed, which is past `end: {end}`; run `chainwake reset`"));
+        return Err(format!(
+            "block {height} is already indexed, which is past `end: {end}`; run `chainwake reset`"
+        ));
     }
     // Until a block is indexed, a node of the wrong chain may simply be replaced.
     stored.id.filter(|_| stored.height.is_some()).map_or(Ok(()), |id| source.expect_id(id))

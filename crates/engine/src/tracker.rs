@@ -28,10 +28,18 @@ pub(crate) fn counts_of(block: &Block) -> Counts {
 impl Tracker {
     pub(crate) fn new(chain: &Chain, stored: Option<ChainStatus>, health: Arc<Health>) -> Self {
         let (name, start, end) = (chain.name.clone(), chain.start, chain.end);
-        let status = ChainStatus { name, start, end, caught_up: false, problem: None, ..stored.unwrap_or_default() };
+        let status =
+            ChainStatus { name, start, end, caught_up: false, problem: None, ..stored.unwrap_or_default() };
         let status = ChainStatus { blocks_per_second: 0.0, events_per_second: 0.0, ..status };
         let sample = (Instant::now(), status.blocks_done(), status.counts.events);
-        Self { status, contracts: chain.contracts.clone(), health, stalled_since: None, sample, has_warned: false }
+        Self {
+            status,
+            contracts: chain.contracts.clone(),
+            health,
+            stalled_since: None,
+            sample,
+            has_warned: false,
+        }
     }
 
     pub(crate) fn is_final(&self, block: &Block) -> bool {
@@ -46,9 +54,12 @@ impl Tracker {
     }
 
     pub(crate) fn anchor(&self) -> Result<Option<BlockId>, StoreError> {
-        let parse = |Anchor { number, hash }: &Anchor| hash.parse().map(|hash| BlockId { number: *number, hash });
+        let parse =
+            |Anchor { number, hash }: &Anchor| hash.parse().map(|hash| BlockId { number: *number, hash });
         let anchor = self.status.anchor.as_ref().map(parse).transpose();
-        anchor.map_err(|cause| StoreError::Refused(format!("the checkpoint of {} is damaged: {cause}", self.status.name)))
+        anchor.map_err(|cause| {
+            StoreError::Refused(format!("the checkpoint of {} is damaged: {cause}", self.status.name))
+        })
     }
 
     /// Counts an applied block, and shows the first log of this run that fits no event.
@@ -58,7 +69,13 @@ impl Tracker {
             self.has_warned = true;
             tracing::warn!(
                 "{}: log {} of transaction {} in block {} does not fit its event: {:#x} emitted {} topics and {} bytes of data. Such logs are skipped and counted as undecodable",
-                self.status.name, log.log_index, log.transaction_hash, block.number, log.address, log.topics.len(), log.data.len(),
+                self.status.name,
+                log.log_index,
+                log.transaction_hash,
+                block.number,
+                log.address,
+                log.topics.len(),
+                log.data.len(),
             );
         }
     }
@@ -67,8 +84,11 @@ impl Tracker {
     pub(crate) fn refresh(&mut self, tip: Option<&Block>) {
         let status = &mut self.status;
         let tip = tip.filter(|tip| Some(tip.number) > status.finalized_height);
-        status.height = tip.map(|tip| tip.number).or(status.finalized_height).min(Some(status.end.unwrap_or(u64::MAX)));
-        let known = tip.map(|tip| Anchor { number: tip.number, hash: tip.hash.to_string() }).or(status.anchor.clone());
+        status.height =
+            tip.map(|tip| tip.number).or(status.finalized_height).min(Some(status.end.unwrap_or(u64::MAX)));
+        let known = tip
+            .map(|tip| Anchor { number: tip.number, hash: tip.hash.to_string() })
+            .or(status.anchor.clone());
         status.hash = known.filter(|known| Some(known.number) == status.height).map(|known| known.hash);
         status.id = self.health.chain_id();
         status.head = self.health.head().or(status.head);
@@ -80,10 +100,17 @@ impl Tracker {
         let elapsed = at.elapsed();
         if elapsed >= SPEED_WINDOW {
             // The last few seconds count most, since blocks come in bursts.
-            let weight = if status.blocks_per_second == 0.0 { 1.0 } else { 1.0 - (-elapsed.as_secs_f64() / 5.0).exp() };
-            let blend = |speed: f64, done: u64| speed + weight * (done as f64 / elapsed.as_secs_f64() - speed);
-            status.blocks_per_second = blend(status.blocks_per_second, status.blocks_done().saturating_sub(blocks));
-            status.events_per_second = blend(status.events_per_second, status.counts.events.saturating_sub(events));
+            let weight = if status.blocks_per_second == 0.0 {
+                1.0
+            } else {
+                1.0 - (-elapsed.as_secs_f64() / 5.0).exp()
+            };
+            let blend =
+                |speed: f64, done: u64| speed + weight * (done as f64 / elapsed.as_secs_f64() - speed);
+            status.blocks_per_second =
+                blend(status.blocks_per_second, status.blocks_done().saturating_sub(blocks));
+            status.events_per_second =
+                blend(status.events_per_second, status.counts.events.saturating_sub(events));
             self.sample = (Instant::now(), status.blocks_done(), status.counts.events);
         }
     }

@@ -26,7 +26,11 @@ impl Decimal {
             return Err(InvalidValue::expected("a whole number in decimal digits", text));
         }
         let is_shortest = text == "0" || !(digits.starts_with('0') || text.starts_with('+'));
-        if is_shortest && digits.len() <= Self::MAX_DIGITS { Ok(Self(text.into())) } else { Self::parse(text) }
+        if is_shortest && digits.len() <= Self::MAX_DIGITS {
+            Ok(Self(text.into()))
+        } else {
+            Self::parse(text)
+        }
     }
 
     /// Reads a number with an optional fraction and exponent.

@@ -11,8 +11,8 @@ mod value;
 pub use datetime::DateTime;
 pub use decimal::Decimal;
 pub use model::{
-    Entity, EntityId, Enum, Field, Index, Interface, Kind, Lookup, Member, Object, Scalar, Schema, Type, Union,
-    VARIANT_KEY,
+    Entity, EntityId, Enum, Field, Index, Interface, Kind, Lookup, Member, Object, Scalar, Schema, Type,
+    Union, VARIANT_KEY,
 };
 pub use parse::SchemaError;
 pub use query::{Comparison, Filter, Order, Path, Placement, Query, Test};

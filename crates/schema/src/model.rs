@@ -266,7 +266,11 @@ impl Schema {
 
     /// The variant of a union that has this name.
     pub fn variant(&self, union: usize, name: &str) -> Option<&Object> {
-        self.unions[union].variants.iter().map(|object| &self.objects[*object]).find(|object| object.name == name)
+        self.unions[union]
+            .variants
+            .iter()
+            .map(|object| &self.objects[*object])
+            .find(|object| object.name == name)
     }
 
     /// The type of a stored value of an object or a union.

@@ -30,7 +30,8 @@ pub fn camel_case(name: &str) -> String {
 
 /// The plural in Subsquid's API, which is not always the dictionary's: `gooses`.
 pub fn plural(name: &str) -> String {
-    const UNCHANGED: &str = "equipment information rice money species series fish sheep jeans police mice lice oxen";
+    const UNCHANGED: &str =
+        "equipment information rice money species series fish sheep jeans police mice lice oxen";
     // An ending, how many letters to cut, and what to add. The first match wins.
     const WHOLE_WORDS: &[(&str, usize, &str)] =
         &[("ox", 0, "en"), ("mouse", 4, "ice"), ("louse", 4, "ice"), ("axis", 2, "es"), ("testis", 2, "es")];

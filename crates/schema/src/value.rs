@@ -59,7 +59,11 @@ impl Value {
 
     /// A finite float. Zero has one sign, as in SQL.
     pub fn float(number: f64) -> Result<Self, InvalidValue> {
-        if number.is_finite() { Ok(Self::Float(number + 0.0)) } else { Err(InvalidValue::expected("a finite number", number)) }
+        if number.is_finite() {
+            Ok(Self::Float(number + 0.0))
+        } else {
+            Err(InvalidValue::expected("a finite number", number))
+        }
     }
 
     /// The text, or an empty string for any other value.
@@ -133,7 +137,9 @@ impl Value {
             (Scalar::Boolean, Json::Bool(flag)) => Ok(Self::Bool(*flag)),
             (Scalar::Int, _) => json.as_i64().map(Self::Int).ok_or_else(|| mismatch("Int")),
             (Scalar::Float, _) => Self::float(json.as_f64().ok_or_else(|| mismatch("Float"))?),
-            (Scalar::BigInt | Scalar::BigDecimal, Json::Number(number)) => Self::parse(scalar, &number.to_string()),
+            (Scalar::BigInt | Scalar::BigDecimal, Json::Number(number)) => {
+                Self::parse(scalar, &number.to_string())
+            }
             (_, Json::String(text)) => Self::parse(scalar, text),
             _ => Err(mismatch(scalar.name())),
         }

@@ -81,7 +81,10 @@ impl Program for Script {
     fn start(&self, store: SharedStore) -> Result<Box<dyn Handlers>, HandlerError> {
         let machine = Machine::start(self.setting.clone(), Some(store))?;
         if machine.registrations() != self.registrations {
-            return Err(HandlerError(format!("{} must call `on` in the same way each time it runs", self.setting.entry)));
+            return Err(HandlerError(format!(
+                "{} must call `on` in the same way each time it runs",
+                self.setting.entry
+            )));
         }
         Ok(Box::new(machine))
     }

@@ -60,22 +60,33 @@ impl Machine {
         let Setting { modules, entry, limits, .. } = &*self.setting;
         let thrown = ctx.catch();
         let property = |name| thrown.as_object()?.get::<_, Option<String>>(name).ok()?;
-        let (message, mut places) = (property("message").unwrap_or_default(), modules.places(&property("stack").unwrap_or_default()));
+        let (message, mut places) =
+            (property("message").unwrap_or_default(), modules.places(&property("stack").unwrap_or_default()));
         if property("name").as_deref() == Some(IMPORT_ERROR) {
             return one_line(&message);
         }
-        let is_out_of_memory = message == "out of memory" || matches!(error, Error::Allocation) || (thrown.is_null() && error.is_exception());
+        let is_out_of_memory = message == "out of memory"
+            || matches!(error, Error::Allocation)
+            || (thrown.is_null() && error.is_exception());
         let cause = match error {
-            _ if self.watchdog.has_fired.get() => format!("the code ran for more than {:?}; is there an endless loop?", limits.time),
-            _ if is_out_of_memory => format!("the code uses more than {} MB of memory", limits.memory_bytes >> 20),
+            _ if self.watchdog.has_fired.get() => {
+                format!("the code ran for more than {:?}; is there an endless loop?", limits.time)
+            }
+            _ if is_out_of_memory => {
+                format!("the code uses more than {} MB of memory", limits.memory_bytes >> 20)
+            }
             Error::WouldBlock => "the code waits for a promise that nothing will resolve".into(),
-            Error::Exception => thrown.get::<Coerced<String>>().map_or_else(|_| "an exception".into(), |text| text.0),
+            Error::Exception => {
+                thrown.get::<Coerced<String>>().map_or_else(|_| "an exception".into(), |text| text.0)
+            }
             other => other.to_string(),
         };
-        let missing_export = message.strip_prefix("Could not find export '").and_then(|rest| rest.split('\'').next());
+        let missing_export =
+            message.strip_prefix("Could not find export '").and_then(|rest| rest.split('\'').next());
         places.extend(missing_export.and_then(|name| modules.place_of_import(name)));
         places.dedup();
-        let callers: String = places.iter().skip(1).take(4).map(|place| format!(", called from {place}")).collect();
+        let callers: String =
+            places.iter().skip(1).take(4).map(|place| format!(", called from {place}")).collect();
         one_line(&format!("{}: {cause}{callers}", places.first().unwrap_or(entry)))
     }
 }
@@ -91,7 +102,8 @@ impl Handlers for Machine {
     fn block(&mut self, chain: ChainIdentity<'_>, block: &Block) -> Result<(), HandlerError> {
         self.context.with(|ctx| {
             let bridge = Bridge::of(&ctx);
-            let mut events = bridge.events_of(chain, block).map_err(|error| HandlerError(self.describe(&ctx, error)))?;
+            let mut events =
+                bridge.events_of(chain, block).map_err(|error| HandlerError(self.describe(&ctx, error)))?;
             block.events.iter().try_for_each(|event| {
                 events.handle(event).map_err(|error| {
                     let (cause, log) = (self.describe(&ctx, error), &block.logs[event.log]);
@@ -115,14 +127,25 @@ fn import_error(ctx: &Ctx<'_>, message: &str) -> Error {
 }
 
 impl Resolver for Importer {
-    fn resolve<'js>(&mut self, ctx: &Ctx<'js>, base: &str, name: &str, _: Option<ImportAttributes<'js>>) -> rquickjs::Result<String> {
+    fn resolve<'js>(
+        &mut self,
+        ctx: &Ctx<'js>,
+        base: &str,
+        name: &str,
+        _: Option<ImportAttributes<'js>>,
+    ) -> rquickjs::Result<String> {
         let importer = if base.is_empty() { &self.0.entry } else { base };
         self.0.modules.resolve(importer, name).map_err(|message| import_error(ctx, &message))
     }
 }
 
 impl Loader for Importer {
-    fn load<'js>(&mut self, ctx: &Ctx<'js>, name: &str, _: Option<ImportAttributes<'js>>) -> rquickjs::Result<Module<'js, Declared>> {
+    fn load<'js>(
+        &mut self,
+        ctx: &Ctx<'js>,
+        name: &str,
+        _: Option<ImportAttributes<'js>>,
+    ) -> rquickjs::Result<Module<'js, Declared>> {
         let compiled = self.0.modules.load(name).map_err(|message| import_error(ctx, &message))?;
         Module::declare(ctx.clone(), name, compiled.code.as_str())
     }

@@ -19,7 +19,8 @@ pub(crate) fn model_module(schema: &Schema) -> String {
     }
     for (position, object) in schema.objects.iter().enumerate() {
         let is_variant = schema.unions.iter().any(|union| union.variants.contains(&position));
-        let tag = if is_variant { format!("this.{VARIANT_KEY} = '{}'; ", object.name) } else { String::new() };
+        let tag =
+            if is_variant { format!("this.{VARIANT_KEY} = '{}'; ", object.name) } else { String::new() };
         code += &class(&object.name, object.fields.iter().map(|field| &*field.name), &tag);
     }
     for declared in &schema.enums {

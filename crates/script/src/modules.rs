@@ -51,7 +51,8 @@ impl Modules {
             node_path: false,
             ..ResolveOptions::default()
         });
-        let compiled = BTreeMap::from([(MODEL.to_owned(), Arc::new(Compiled::verbatim(model_module(schema))))]);
+        let compiled =
+            BTreeMap::from([(MODEL.to_owned(), Arc::new(Compiled::verbatim(model_module(schema))))]);
         let directory = fs::canonicalize(directory).unwrap_or_else(|_| directory.to_owned());
         Self { directory, resolver, state: Mutex::new(State { compiled, ..State::default() }) }
     }
@@ -67,14 +68,20 @@ impl Modules {
     /// The name of the module that `importer` means by `request`.
     pub(crate) fn resolve(&self, importer: &str, request: &str) -> Result<String, String> {
         let (mut state, key) = (self.state(), (importer.to_owned(), request.to_owned()));
-        if let Some(name) = state.resolved.get(&key).cloned().or(is_built_in(request).then(|| request.to_owned())) {
+        if let Some(name) =
+            state.resolved.get(&key).cloned().or(is_built_in(request).then(|| request.to_owned()))
+        {
             return Ok(name);
         }
         let file = self.directory.join(importer);
         let found = self.resolver.resolve(file.parent().unwrap_or(&self.directory), request);
         let Some(path) = found.ok().filter(|_| !state.is_frozen).map(|found| found.into_path_buf()) else {
             let place = state.place_of_import(Some(importer), request).unwrap_or_else(|| importer.to_owned());
-            let hint = if request.starts_with('.') { "" } else { "; handlers have no Node.js modules, and packages come from node_modules" };
+            let hint = if request.starts_with('.') {
+                ""
+            } else {
+                "; handlers have no Node.js modules, and packages come from node_modules"
+            };
             return Err(format!("{place}: cannot import {request:?}{hint}"));
         };
         let name = path.strip_prefix(&self.directory).unwrap_or(&path).to_string_lossy().into_owned();
@@ -88,7 +95,9 @@ impl Modules {
         }
         let source = match BUILT_IN.iter().find(|(built_in, _)| *built_in == name) {
             Some((_, source)) => (*source).to_owned(),
-            None => fs::read_to_string(self.directory.join(name)).map_err(|error| format!("{name}: {error}"))?,
+            None => {
+                fs::read_to_string(self.directory.join(name)).map_err(|error| format!("{name}: {error}"))?
+            }
         };
         let source = source.trim_start_matches('\u{feff}');
         let compiled = Arc::new(match name.ends_with(".json") {
@@ -101,7 +110,12 @@ impl Modules {
 
     /// The project's own modules, joined.
     pub(crate) fn code(&self) -> String {
-        self.state().compiled.iter().filter(|(name, _)| !is_built_in(name)).map(|(_, module)| &*module.code).collect()
+        self.state()
+            .compiled
+            .iter()
+            .filter(|(name, _)| !is_built_in(name))
+            .map(|(_, module)| &*module.code)
+            .collect()
     }
 
     /// `file:line:column` of the import of this name.
@@ -116,7 +130,8 @@ impl Modules {
             let (rest, column) = frame.trim_end_matches(')').rsplit_once(':')?;
             let (rest, line) = rest.rsplit_once(':')?;
             let own = state.compiled.iter().filter(|(name, _)| !is_built_in(name));
-            let (name, module) = own.filter(|(name, _)| rest.ends_with(*name)).max_by_key(|(name, _)| name.len())?;
+            let (name, module) =
+                own.filter(|(name, _)| rest.ends_with(*name)).max_by_key(|(name, _)| name.len())?;
             Some(describe(name, module.origin((line.parse().ok()?, column.parse().ok()?))))
         };
         stack.lines().filter_map(place).collect()
@@ -125,8 +140,13 @@ impl Modules {
 
 impl State {
     fn place_of_import(&self, importer: Option<&str>, imported: &str) -> Option<String> {
-        let mut modules = self.compiled.iter().filter(|(name, _)| !is_built_in(name) && importer.is_none_or(|only| only == *name));
-        modules.find_map(|(name, module)| module.imports.iter().find(|(known, _)| known == imported).map(|(_, at)| describe(name, *at)))
+        let mut modules = self
+            .compiled
+            .iter()
+            .filter(|(name, _)| !is_built_in(name) && importer.is_none_or(|only| only == *name));
+        modules.find_map(|(name, module)| {
+            module.imports.iter().find(|(known, _)| known == imported).map(|(_, at)| describe(name, *at))
+        })
     }
 }
 

@@ -33,7 +33,10 @@ impl Compiled {
         let after = self.origins.partition_point(|(generated, _)| *generated <= position);
         // An indented line starts before its first token.
         let same_line = [after.wrapping_sub(1), after].into_iter().filter_map(|at| self.origins.get(at));
-        let nearest = same_line.clone().find(|(generated, _)| generated.0 == position.0).or(same_line.into_iter().next());
+        let nearest = same_line
+            .clone()
+            .find(|(generated, _)| generated.0 == position.0)
+            .or(same_line.into_iter().next());
         nearest.map_or(position, |(_, origin)| *origin)
     }
 }
@@ -49,7 +52,8 @@ pub(crate) fn transpile(name: &str, source: &str) -> Result<Compiled, String> {
     let check = |diagnostics: &Diagnostics| match diagnostics.errors().next() {
         None => Ok(()),
         Some(error) => {
-            let (line, column) = position_of(source, error.labels.first().map_or(0, |label| label.offset() as usize));
+            let (line, column) =
+                position_of(source, error.labels.first().map_or(0, |label| label.offset() as usize));
             Err(format!("{name}:{line}:{column}: {}", error.message))
         }
     };
@@ -61,16 +65,32 @@ pub(crate) fn transpile(name: &str, source: &str) -> Result<Compiled, String> {
         ImportImportName::Name(imported) => (imported.name.to_string(), imported.span),
         _ => ("default".to_owned(), entry.local_name.span),
     });
-    let requests = parsed.module_record.requested_modules.iter().flat_map(|(name, uses)| uses.iter().map(|at| (name.to_string(), at.span)));
-    let imports = names.chain(requests).map(|(name, span)| (name, position_of(source, span.start as usize))).collect();
+    let requests = parsed
+        .module_record
+        .requested_modules
+        .iter()
+        .flat_map(|(name, uses)| uses.iter().map(|at| (name.to_string(), at.span)));
+    let imports =
+        names.chain(requests).map(|(name, span)| (name, position_of(source, span.start as usize))).collect();
 
-    let semantic = SemanticBuilder::new().with_check_syntax_error(true).with_enum_eval(true).build(&parsed.program);
+    let semantic =
+        SemanticBuilder::new().with_check_syntax_error(true).with_enum_eval(true).build(&parsed.program);
     check(&semantic.diagnostics)?;
     let transformer = Transformer::new(&allocator, Path::new(name), &TransformOptions::default());
-    check(&transformer.build_with_scoping(semantic.semantic.into_scoping(), &mut parsed.program).diagnostics)?;
-    let options = CodegenOptions { comments: CommentOptions::disabled(), source_map_path: Some(name.into()), ..CodegenOptions::default() };
+    check(
+        &transformer.build_with_scoping(semantic.semantic.into_scoping(), &mut parsed.program).diagnostics,
+    )?;
+    let options = CodegenOptions {
+        comments: CommentOptions::disabled(),
+        source_map_path: Some(name.into()),
+        ..CodegenOptions::default()
+    };
     let output = Codegen::new().with_options(options).build(&parsed.program);
     let tokens = output.map.iter().flat_map(|map| map.get_tokens());
-    let origins = tokens.map(|at| ((at.get_dst_line() + 1, at.get_dst_col() + 1), (at.get_src_line() + 1, at.get_src_col() + 1))).collect();
+    let origins = tokens
+        .map(|at| {
+            ((at.get_dst_line() + 1, at.get_dst_col() + 1), (at.get_src_line() + 1, at.get_src_col() + 1))
+        })
+        .collect();
     Ok(Compiled { code: output.code, origins, imports })
 }

@@ -1,7 +1,7 @@
 //! What a source tells the engine.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
 
 use alloy_primitives::B256;
 use serde::{Deserialize, Serialize};

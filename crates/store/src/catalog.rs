@@ -60,7 +60,8 @@ pub(crate) fn record(id: &str, data: &impl Serialize) -> Row {
 }
 
 pub(crate) fn parse_record<T: DeserializeOwned>(row: &Row) -> Result<T> {
-    serde_json::from_str(row[1].as_str()).map_err(|cause| StoreError::damaged(&format!("`{}`", row[0].as_str()), cause))
+    serde_json::from_str(row[1].as_str())
+        .map_err(|cause| StoreError::damaged(&format!("`{}`", row[0].as_str()), cause))
 }
 
 /// The records whose ids start with `prefix`, in id order.
@@ -88,7 +89,8 @@ impl Catalog {
         let columns = vec![Kind::TEXT, Kind::Scalar(Scalar::Boolean)];
         let list = Statement { sql: dialect.list_tables().into(), columns, ..Statement::default() };
         let rows = connection.query(&list, &mut ByteBudget::unlimited()).await?;
-        let names = rows.iter().map(|row| (row[0].as_str().to_owned(), row[1] == Value::Bool(true))).collect();
+        let names =
+            rows.iter().map(|row| (row[0].as_str().to_owned(), row[1] == Value::Bool(true))).collect();
         let mut catalog = Self { names, manifest: None };
         let state = Table::of_records("state");
         if catalog.is_ours(&state.name) {
@@ -112,7 +114,8 @@ impl Catalog {
         keep_data: bool,
     ) -> Result<()> {
         let refuse = |message: String| Err(StoreError::Refused(message));
-        let is_foreign = |name: &String| self.names.get(name).is_some_and(|ours| !ours || self.manifest.is_none());
+        let is_foreign =
+            |name: &String| self.names.get(name).is_some_and(|ours| !ours || self.manifest.is_none());
         if let Some(table) = layout.tables().find(|table| is_foreign(&table.name)) {
             return refuse(format!(
                 "the database already has a table `{}` that chainwake did not create; rename the entity or use another database",

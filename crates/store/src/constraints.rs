@@ -21,7 +21,9 @@ impl Store {
 
     pub(crate) fn check_row(&self, entity: EntityId, row: &Row) -> Checked {
         let fields = &self.schema()[entity].fields;
-        if let Some(field) = (0..fields.len()).find(|field| row[*field].is_null() && !fields[*field].ty.nullable) {
+        if let Some(field) =
+            (0..fields.len()).find(|field| row[*field].is_null() && !fields[*field].ty.nullable)
+        {
             return Err(self.rejection(entity, field, "a value is required".into()));
         }
         self.check_key_size(entity, row, &[0])
@@ -34,7 +36,8 @@ impl Store {
             total += size;
             for (size, limit) in [(size, MAX_KEY_BYTES), (total, MAX_COMPOSITE_KEY_BYTES)] {
                 if size > limit {
-                    let cause = format!("an id or a unique value holds at most {limit} bytes, and this has {size}");
+                    let cause =
+                        format!("an id or a unique value holds at most {limit} bytes, and this has {size}");
                     return Err(self.rejection(entity, field, cause));
                 }
             }
@@ -54,9 +57,13 @@ impl Store {
                 continue;
             }
             let cached = self.cache.table(entity).owner(position, &key).map(str::to_owned);
-            if let Some(owner) = cached.map_or_else(|| self.uncached_owner(entity, index, &key), |id| Ok(Some(id)))? {
-                let names: Vec<_> = index.fields.iter().map(|field| &*schema[entity].fields[*field].name).collect();
-                let cause = format!("must be unique, and the row {owner:?} has the same {}", names.join(" and "));
+            if let Some(owner) =
+                cached.map_or_else(|| self.uncached_owner(entity, index, &key), |id| Ok(Some(id)))?
+            {
+                let names: Vec<_> =
+                    index.fields.iter().map(|field| &*schema[entity].fields[*field].name).collect();
+                let cause =
+                    format!("must be unique, and the row {owner:?} has the same {}", names.join(" and "));
                 return Err(self.rejection(entity, index.fields[0], cause));
             }
         }
@@ -64,12 +71,21 @@ impl Store {
     }
 
     /// Needs no flush: where the cache holds a row, the database's older version of it is ignored.
-    fn uncached_owner(&mut self, entity: EntityId, index: &Index, key: &[Value]) -> Result<Option<String>, WriteError> {
+    fn uncached_owner(
+        &mut self,
+        entity: EntityId,
+        index: &Index,
+        key: &[Value],
+    ) -> Result<Option<String>, WriteError> {
         if self.cache.table(entity).is_complete() {
             return Ok(None);
         }
         let fields = &self.schema()[entity].fields;
-        let tests = index.fields.iter().zip(key).map(|(field, value)| Filter::equal(&fields[*field].name, value.clone()));
+        let tests = index
+            .fields
+            .iter()
+            .zip(key)
+            .map(|(field, value)| Filter::equal(&fields[*field].name, value.clone()));
         let query = Filter::And(tests.collect()).into();
         let select = Select { entity, columns: &[vec!["id".into()]], query: &query, parents: None };
         let plan = Planner::new(&self.layout).select(select, None)?;
@@ -79,10 +95,12 @@ impl Store {
 
     pub(crate) fn check_relations(&mut self, entity: EntityId, row: &Row) -> Checked {
         for (field, value) in row.iter().enumerate() {
-            if let (&Kind::Relation(target), Value::Text(id)) = (&self.schema()[entity].fields[field].ty.kind, value)
+            if let (&Kind::Relation(target), Value::Text(id)) =
+                (&self.schema()[entity].fields[field].ty.kind, value)
                 && self.get(target, id)?.is_none()
             {
-                let cause = format!("there is no {} with the id {id:?}; save that first", self.schema()[target].name);
+                let cause =
+                    format!("there is no {} with the id {id:?}; save that first", self.schema()[target].name);
                 return Err(self.rejection(entity, field, cause));
             }
         }
@@ -96,10 +114,13 @@ impl Store {
                 if field.ty.kind != Kind::Relation(target) {
                     continue;
                 }
-                let query = Query { limit: Some(1), ..Filter::field(&field.name, Test::In(ids.clone())).into() };
+                let query =
+                    Query { limit: Some(1), ..Filter::field(&field.name, Test::In(ids.clone())).into() };
                 if let Some(row) = self.find(holder, &query)?.pop() {
                     let (name, id, holder_id) = (&schema[target].name, row[position].as_str(), id_of(&row));
-                    let cause = format!("the row {holder_id:?} points at the {name} {id:?}, so that cannot be removed");
+                    let cause = format!(
+                        "the row {holder_id:?} points at the {name} {id:?}, so that cannot be removed"
+                    );
                     return Err(self.rejection(holder, position, cause));
                 }
             }

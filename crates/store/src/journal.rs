@@ -51,7 +51,8 @@ impl<T: Serialize + DeserializeOwned> Journal<T> {
             let undo = stored.undo.iter().map(|undo| undo.restore(&layout.schema)).collect::<Result<_>>()?;
             Ok(Step { id: id_of(row).to_owned(), content: stored.content, undo })
         };
-        let steps: VecDeque<_> = store.records(&layout.journal, "")?.iter().map(step).collect::<Result<_>>()?;
+        let steps: VecDeque<_> =
+            store.records(&layout.journal, "")?.iter().map(step).collect::<Result<_>>()?;
         let last = steps.back().map(|step| step.id.parse::<u64>()).transpose();
         let last = last.map_err(|cause| StoreError::damaged("the journal", cause))?;
         Ok(Self { steps, next_number: last.map_or(0, |last| last + 1) })
@@ -61,8 +62,14 @@ impl<T: Serialize + DeserializeOwned> Journal<T> {
     pub fn push(&mut self, store: &mut Store, content: T) {
         let writes = std::mem::take(&mut store.undo);
         let mut seen = HashSet::with_capacity(writes.len());
-        let firsts: Vec<bool> = writes.iter().map(|undo| seen.insert((undo.entity, id_of(&undo.row)))).collect();
-        let undo: Vec<_> = writes.into_iter().zip(firsts).filter(|(_, is_first)| *is_first).map(|(undo, _)| undo.slim()).collect();
+        let firsts: Vec<bool> =
+            writes.iter().map(|undo| seen.insert((undo.entity, id_of(&undo.row)))).collect();
+        let undo: Vec<_> = writes
+            .into_iter()
+            .zip(firsts)
+            .filter(|(_, is_first)| *is_first)
+            .map(|(undo, _)| undo.slim())
+            .collect();
         let id = format!("{:016}", self.next_number);
         let stored = undo.iter().map(|undo| StoredUndo::new(undo, store.schema())).collect();
         store.journal_changes.upserts.push(record(&id, &StoredStep { content: &content, undo: stored }));
@@ -109,16 +116,20 @@ impl Undo {
 impl StoredUndo {
     fn new(undo: &Undo, schema: &Schema) -> Self {
         let entity = &schema[undo.entity];
-        let row = entity.fields.iter().zip(&*undo.row).map(|(field, value)| (field.name.clone(), value.to_json()));
+        let row =
+            entity.fields.iter().zip(&*undo.row).map(|(field, value)| (field.name.clone(), value.to_json()));
         Self { entity: entity.name.clone(), row: row.collect(), existed: undo.existed }
     }
 
     fn restore(&self, schema: &Schema) -> Result<Undo> {
-        let entity = schema.entity(&self.entity).ok_or_else(|| StoreError::damaged("the journal", &self.entity))?;
-        let values = schema[entity].fields.iter().map(|field| {
-            Value::from_json(&field.ty.kind, self.row.get(&field.name).unwrap_or(&Json::Null))
-        });
-        let row = values.collect::<Result<_, _>>().map_err(|cause| StoreError::damaged("the journal", cause))?;
+        let entity =
+            schema.entity(&self.entity).ok_or_else(|| StoreError::damaged("the journal", &self.entity))?;
+        let values = schema[entity]
+            .fields
+            .iter()
+            .map(|field| Value::from_json(&field.ty.kind, self.row.get(&field.name).unwrap_or(&Json::Null)));
+        let row =
+            values.collect::<Result<_, _>>().map_err(|cause| StoreError::damaged("the journal", cause))?;
         Ok(Undo { entity, row, existed: self.existed }.slim())
     }
 }

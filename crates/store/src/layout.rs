@@ -34,7 +34,13 @@ pub(crate) fn quote(name: &str) -> String {
 impl Layout {
     pub(crate) fn new(schema: Arc<Schema>, dialect: &'static dyn Dialect) -> Self {
         let entities = schema.entities.iter().map(Table::of).collect();
-        Self { schema, dialect, entities, state: Table::of_records("state"), journal: Table::of_records("journal") }
+        Self {
+            schema,
+            dialect,
+            entities,
+            state: Table::of_records("state"),
+            journal: Table::of_records("journal"),
+        }
     }
 
     pub(crate) fn table(&self, entity: EntityId) -> &Table {
@@ -110,9 +116,16 @@ impl Table {
     }
 
     /// Selects the first `width` columns of up to `limit` rows, in id order from `first_id` on.
-    pub(crate) fn scan(&self, dialect: &'static dyn Dialect, first_id: &str, width: usize, limit: usize) -> Statement {
+    pub(crate) fn scan(
+        &self,
+        dialect: &'static dyn Dialect,
+        first_id: &str,
+        width: usize,
+        limit: usize,
+    ) -> Statement {
         let columns: Vec<_> = (0..width).map(|position| self.column(position)).collect();
-        let (columns, table, first) = (columns.join(", "), self.quoted(), dialect.placeholder(1, &Kind::TEXT));
+        let (columns, table, first) =
+            (columns.join(", "), self.quoted(), dialect.placeholder(1, &Kind::TEXT));
         Statement {
             sql: format!("SELECT {columns} FROM {table} WHERE id >= {first} ORDER BY id LIMIT {limit}"),
             parameters: vec![Value::text(first_id)],
@@ -122,7 +135,8 @@ impl Table {
 
     pub(crate) fn delete(&self, dialect: &'static dyn Dialect, ids: Vec<Value>) -> Statement {
         let mut parameters = Parameters::new(dialect);
-        let sql = format!("DELETE FROM {} WHERE {}", self.quoted(), parameters.is_in_list("id", ids, &Kind::TEXT));
+        let sql =
+            format!("DELETE FROM {} WHERE {}", self.quoted(), parameters.is_in_list("id", ids, &Kind::TEXT));
         Statement { sql, parameters: parameters.values, columns: Vec::new() }
     }
 }

@@ -47,7 +47,11 @@ impl Manager for Connector {
     type Error = StoreError;
 
     async fn create(&self) -> Result<Pooled> {
-        Ok(Pooled { connection: self.database.connect(self.role).await?, is_busy: false, in_transaction: false })
+        Ok(Pooled {
+            connection: self.database.connect(self.role).await?,
+            is_busy: false,
+            in_transaction: false,
+        })
     }
 
     async fn recycle(&self, pooled: &mut Pooled, _: &Metrics) -> RecycleResult<StoreError> {
@@ -67,10 +71,16 @@ impl Reader {
     /// Connects and reads the schema. A statement is cancelled after `statement_timeout`.
     pub async fn open(database: &Database, statement_timeout: Duration) -> Result<Self> {
         let connector = Connector { database: database.clone(), role: Role::Reader(statement_timeout) };
-        let pool = Pool::builder(connector).max_size(POOL_SIZE).build().expect("a pool without timeouts needs no runtime");
+        let pool = Pool::builder(connector)
+            .max_size(POOL_SIZE)
+            .build()
+            .expect("a pool without timeouts needs no runtime");
         let catalog = Catalog::read(&mut *borrow(&pool).await?.connection, database.dialect()).await?;
         let manifest = catalog.manifest.ok_or_else(|| StoreError::Unavailable(NOT_INDEXED.into()))?;
-        Ok(Self { pool, layout: Arc::new(Layout::new(Arc::new(manifest.parse_schema()?), database.dialect())) })
+        Ok(Self {
+            pool,
+            layout: Arc::new(Layout::new(Arc::new(manifest.parse_schema()?), database.dialect())),
+        })
     }
 
     /// The entities that the tables hold.
@@ -80,7 +90,11 @@ impl Reader {
 
     /// Borrows a connection, which reads at most `max_bytes` of rows.
     pub async fn snapshot(&self, max_bytes: usize) -> Result<Snapshot> {
-        Ok(Snapshot { pooled: borrow(&self.pool).await?, layout: self.layout.clone(), budget: ByteBudget::new(max_bytes) })
+        Ok(Snapshot {
+            pooled: borrow(&self.pool).await?,
+            layout: self.layout.clone(),
+            budget: ByteBudget::new(max_bytes),
+        })
     }
 }
 
@@ -112,7 +126,9 @@ impl Snapshot {
 
     /// The status of each chain, by name.
     pub async fn chains(&mut self) -> Result<Vec<ChainStatus>> {
-        let rows = read_records(&mut *self.pooled.connection, self.layout.dialect, &self.layout.state, CHAIN_KEY).await?;
+        let rows =
+            read_records(&mut *self.pooled.connection, self.layout.dialect, &self.layout.state, CHAIN_KEY)
+                .await?;
         rows.iter().map(parse_record).collect()
     }
 

@@ -55,7 +55,12 @@ pub(crate) struct Undo {
 impl Store {
     /// Takes the writer's lock and creates the tables if they are not there. Like all else, they
     /// appear with the first commit.
-    pub fn open(runtime: &Handle, database: &Database, definition: &Definition, options: StoreOptions) -> Result<Self> {
+    pub fn open(
+        runtime: &Handle,
+        database: &Database,
+        definition: &Definition,
+        options: StoreOptions,
+    ) -> Result<Self> {
         let layout = Arc::new(Layout::new(definition.schema.clone(), database.dialect()));
         let (connection, is_new) = runtime.block_on(async {
             let mut connection = database.connect(Role::Writer).await?;
@@ -67,7 +72,9 @@ impl Store {
         })?;
         let writer = Writer::new(runtime.clone(), connection, layout.clone());
         let deferred_indexes = (layout.schema.iter())
-            .flat_map(|(id, entity)| (0..entity.indexes.len()).filter(|at| !entity.indexes[*at].unique).map(move |at| (id, at)))
+            .flat_map(|(id, entity)| {
+                (0..entity.indexes.len()).filter(|at| !entity.indexes[*at].unique).map(move |at| (id, at))
+            })
             .collect();
         let cache = Cache::new(writer, layout.clone(), options.cache_bytes, is_new);
         Ok(Self { layout, cache, undo: Vec::new(), journal_changes: Changes::default(), deferred_indexes })
@@ -99,10 +106,18 @@ impl Store {
                 store.check_row(entity, row)?;
                 let before = store.get(entity, id_of(row))?;
                 if before.is_some() && !may_replace {
-                    return Err(store.rejection(entity, 0, format!("a row with the id {:?} already exists", id_of(row))));
+                    return Err(store.rejection(
+                        entity,
+                        0,
+                        format!("a row with the id {:?} already exists", id_of(row)),
+                    ));
                 }
                 store.check_unique(entity, row, before.as_ref())?;
-                store.undo.push(Undo { entity, existed: before.is_some(), row: before.unwrap_or_else(|| row.clone()) });
+                store.undo.push(Undo {
+                    entity,
+                    existed: before.is_some(),
+                    row: before.unwrap_or_else(|| row.clone()),
+                });
                 store.cache.write(entity, row.clone(), true)?;
             }
             // Afterwards, so that the rows of one call may point at each other.
@@ -124,7 +139,10 @@ impl Store {
         })
     }
 
-    fn all_or_none(&mut self, work: impl FnOnce(&mut Self) -> Result<(), WriteError>) -> Result<(), WriteError> {
+    fn all_or_none(
+        &mut self,
+        work: impl FnOnce(&mut Self) -> Result<(), WriteError>,
+    ) -> Result<(), WriteError> {
         let mark = self.undo.len();
         let outcome = work(self);
         if let Err(WriteError::Rejected(_)) = outcome {
@@ -136,8 +154,10 @@ impl Store {
 
     /// The rows that a query picks.
     pub fn find(&mut self, entity: EntityId, query: &Query) -> Result<Vec<Row>> {
-        let columns: Vec<Path> = self.schema()[entity].fields.iter().map(|field| vec![field.name.clone()]).collect();
-        let plan = Planner::new(&self.layout).select(Select { entity, columns: &columns, query, parents: None }, None)?;
+        let columns: Vec<Path> =
+            self.schema()[entity].fields.iter().map(|field| vec![field.name.clone()]).collect();
+        let plan = Planner::new(&self.layout)
+            .select(Select { entity, columns: &columns, query, parents: None }, None)?;
         self.run(&plan)
     }
 
@@ -160,9 +180,15 @@ impl Store {
         self.create_indexes(|_, _| true, self.layout.dialect.after_indexing())
     }
 
-    fn create_indexes(&mut self, is_wanted: impl Fn(EntityId, usize) -> bool, afterwards: &str) -> Result<()> {
+    fn create_indexes(
+        &mut self,
+        is_wanted: impl Fn(EntityId, usize) -> bool,
+        afterwards: &str,
+    ) -> Result<()> {
         let layout = &self.layout;
-        let wanted = self.deferred_indexes.extract_if(.., |(entity, at)| is_wanted(*entity, layout.table(*entity).indexes[*at].fields[0]));
+        let wanted = self
+            .deferred_indexes
+            .extract_if(.., |(entity, at)| is_wanted(*entity, layout.table(*entity).indexes[*at].fields[0]));
         let create = |(entity, at): (EntityId, usize)| {
             let table = layout.table(entity);
             layout.dialect.create_index(table, &table.indexes[at])
@@ -202,7 +228,8 @@ impl Store {
     }
 
     pub(crate) fn records(&mut self, table: &Table, prefix: &str) -> Result<Vec<Row>> {
-        let mut rows = self.cache.writer.query(&table.scan(self.layout.dialect, prefix, 2, i32::MAX as usize))?;
+        let mut rows =
+            self.cache.writer.query(&table.scan(self.layout.dialect, prefix, 2, i32::MAX as usize))?;
         rows.retain(|row| id_of(row).starts_with(prefix));
         Ok(rows)
     }
@@ -212,7 +239,8 @@ impl Store {
     pub fn commit<'a>(&mut self, chains: impl IntoIterator<Item = &'a ChainStatus>) -> Result<()> {
         let mut batch = self.cache.take_changes(|_, _| true);
         batch.journal = std::mem::take(&mut self.journal_changes);
-        batch.state.upserts = chains.into_iter().map(|chain| record(&format!("{CHAIN_KEY}{}", chain.name), chain)).collect();
+        batch.state.upserts =
+            chains.into_iter().map(|chain| record(&format!("{CHAIN_KEY}{}", chain.name), chain)).collect();
         batch.commit = true;
         self.cache.writer.send(batch)
     }

@@ -89,7 +89,8 @@ impl Writer {
 
     fn fail(&mut self, error: StoreError) -> StoreError {
         // The writer has no limits of its own: someone cancelled the statement.
-        let error = if let StoreError::OverLimit(cause) = error { StoreError::Unavailable(cause) } else { error };
+        let error =
+            if let StoreError::OverLimit(cause) = error { StoreError::Unavailable(cause) } else { error };
         self.failure.insert(error).clone()
     }
 

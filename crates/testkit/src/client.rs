@@ -6,9 +6,6 @@ use tokio_postgres::{NoTls, SimpleQueryMessage};
 
 /// An HTTP client for loopback: it uses no proxy and trusts no certificate.
 pub fn http_client() -> reqwest::Client {
-    // reqwest wants a provider even for plain HTTP. Installing fails only when there is one already.
-    #[allow(deprecated, reason = "ring lacks post-quantum algorithms, and this client speaks no TLS")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
     reqwest::Client::builder().no_proxy().tls_certs_only([]).build().expect("build an HTTP client")
 }
 

@@ -19,7 +19,8 @@ impl Parser<'_> {
             let entity = self.entity(definition)?;
             let is_taken = entities.iter().any(|other| other.table == entity.table);
             if is_taken || entity.table.len() > MAX_SQL_NAME || entity.table.starts_with("sqlite_") {
-                let message = format!("the table name `{}` is taken or too long; rename the type", entity.table);
+                let message =
+                    format!("the table name `{}` is taken or too long; rename the type", entity.table);
                 return Err(self.error(definition.name.location(), message));
             }
             entities.push(entity);
@@ -83,13 +84,16 @@ impl Parser<'_> {
             return Ok(());
         }
         let column = field.column.as_str();
-        let is_taken = SYSTEM_COLUMNS.contains(&column) || entity.fields.iter().any(|other| other.column == column);
+        let is_taken =
+            SYSTEM_COLUMNS.contains(&column) || entity.fields.iter().any(|other| other.column == column);
         if is_taken || column.len() > MAX_SQL_NAME {
             return refuse(format!("the column name `{column}` is taken or too long; rename the field"));
         }
         let position = entity.fields.len();
         entity.fields.push(field);
-        for directive in declared.directives.iter().filter(|found| ["index", "unique"].contains(&&*found.name)) {
+        for directive in
+            declared.directives.iter().filter(|found| ["index", "unique"].contains(&&*found.name))
+        {
             if directive.specified_argument_by_name("fields").is_some() {
                 return refuse("`@index(fields: …)` belongs on the type, not on a field".into());
             }
@@ -99,7 +103,9 @@ impl Parser<'_> {
     }
 
     fn add_index(&self, entity: &mut Entity, fields: Vec<usize>, directive: &Node<Directive>) -> Result<()> {
-        if let Some(field) = fields.iter().map(|field| &entity.fields[*field]).find(|f| !f.ty.kind.is_ordered()) {
+        if let Some(field) =
+            fields.iter().map(|field| &entity.fields[*field]).find(|f| !f.ty.kind.is_ordered())
+        {
             let message = format!("`{}` is a list or JSON, which cannot be indexed", field.name);
             return Err(self.error(directive.location(), message));
         }
@@ -130,18 +136,25 @@ impl Parser<'_> {
     ) -> Result<Lookup> {
         let Field { name, ty, description, .. } = self.field(declared)?;
         let refuse = |message| Err(self.error(directive.location(), message));
-        let (kind, many) = if let Kind::List(item) = &ty.kind { (&item.kind, true) } else { (&ty.kind, false) };
-        let (&Kind::Relation(entity), Some(relation)) = (kind, directive.specified_argument_by_name("field")) else {
+        let (kind, many) =
+            if let Kind::List(item) = &ty.kind { (&item.kind, true) } else { (&ty.kind, false) };
+        let (&Kind::Relation(entity), Some(relation)) = (kind, directive.specified_argument_by_name("field"))
+        else {
             return refuse("`@derivedFrom(field: \"…\")` works on an entity or a list of entities".into());
         };
         let holder = &entities[entity.0];
         let field = self.position(holder, relation)?;
         let source = format!("{}.{}", holder.name, holder.fields[field].name);
         if holder.fields[field].ty.kind != Kind::Relation(owner) || name == "id" {
-            return refuse(format!("`{name}` cannot derive from `{source}`: that must be a `{}`", entities[owner.0].name));
+            return refuse(format!(
+                "`{name}` cannot derive from `{source}`: that must be a `{}`",
+                entities[owner.0].name
+            ));
         }
         if !many && !holder.indexes.contains(&Index { fields: vec![field], unique: true }) {
-            return refuse(format!("`{name}` is a single row, so `{source}` needs `@unique`; or make it a list"));
+            return refuse(format!(
+                "`{name}` is a single row, so `{source}` needs `@unique`; or make it a list"
+            ));
         }
         Ok(Lookup { name, entity, field, many, description })
     }

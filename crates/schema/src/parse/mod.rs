@@ -42,7 +42,8 @@ type Result<T> = std::result::Result<T, SchemaError>;
 impl Schema {
     /// Reads a schema in Subsquid's dialect.
     pub fn parse(text: &str) -> Result<Self> {
-        let document = ast::Document::parse(text, "schema").map_err(|invalid| first_error(&invalid.errors))?;
+        let document =
+            ast::Document::parse(text, "schema").map_err(|invalid| first_error(&invalid.errors))?;
         let mut parser = Parser { sources: &document.sources, kinds: HashMap::new() };
         parser.declare_names(&document)?;
         let schema = parser.define_types(&document)?;
@@ -108,7 +109,8 @@ impl<'a> Parser<'a> {
         if name.starts_with(|first| starts_well(&first)) && !name.contains('_') {
             return Ok(());
         }
-        let message = format!("the {what} name `{name}` must start with {case} letter and hold no underscore");
+        let message =
+            format!("the {what} name `{name}` must start with {case} letter and hold no underscore");
         Err(self.error(name.location(), message))
     }
 
@@ -136,7 +138,8 @@ impl<'a> Parser<'a> {
                 _ => {}
             }
         }
-        schema.unions = unions.into_iter().map(|ty| self.union(ty, &schema.objects)).collect::<Result<_>>()?;
+        schema.unions =
+            unions.into_iter().map(|ty| self.union(ty, &schema.objects)).collect::<Result<_>>()?;
         schema.entities = self.entities(&entities)?;
         Ok(schema)
     }
@@ -187,7 +190,10 @@ impl<'a> Parser<'a> {
         }
         let ty = self.ty(&definition.ty)?;
         let named = self.kind(definition.ty.inner_named_type())?;
-        if definition.ty.is_list() && matches!(named, Kind::Relation(_)) && !definition.directives.has("derivedFrom") {
+        if definition.ty.is_list()
+            && matches!(named, Kind::Relation(_))
+            && !definition.directives.has("derivedFrom")
+        {
             let message = format!("`{name}` is a list of entities, so it needs `@derivedFrom(field: \"…\")`");
             return Err(self.error(name.location(), message));
         }

@@ -36,14 +36,29 @@ enum Strings {
 
 impl<'js> EventKeys<'js> {
     pub(super) fn new(ctx: &Ctx<'js>) -> Result<Self> {
-        let names = ["id", "chain", "address", "args", "logIndex", "transactionHash", "block", "number", "hash", "timestamp"];
+        let names = [
+            "id",
+            "chain",
+            "address",
+            "args",
+            "logIndex",
+            "transactionHash",
+            "block",
+            "number",
+            "hash",
+            "timestamp",
+        ];
         let atoms = names.iter().map(|name| Atom::from_str(ctx.clone(), name)).collect::<Result<Vec<_>>>()?;
         atoms.try_into().map(Self).map_err(|_| rquickjs::Error::Unknown)
     }
 }
 
 impl<'js> Bridge<'js> {
-    pub(crate) fn events_of<'a>(&'a self, chain: ChainIdentity<'_>, block: &'a Block) -> Result<BlockEvents<'a, 'js>> {
+    pub(crate) fn events_of<'a>(
+        &'a self,
+        chain: ChainIdentity<'_>,
+        block: &'a Block,
+    ) -> Result<BlockEvents<'a, 'js>> {
         let [.., number, hash, timestamp] = &self.event_keys.0;
         let header = Object::new(self.ctx.clone())?;
         header.set(number.clone(), self.number(block.number))?;
@@ -84,12 +99,18 @@ impl<'js> Bridge<'js> {
             (Arg::Address(address), _) => self.hex(&address.0.0),
             (Arg::Uint(number), _) if is_narrow => Ok(self.number(number.to())),
             (Arg::Uint(number), _) => self.unsigned(number),
-            (Arg::Int(number), _) if is_narrow => Ok(Value::new_number(self.ctx.clone(), number.as_i64() as f64)),
+            (Arg::Int(number), _) if is_narrow => {
+                Ok(Value::new_number(self.ctx.clone(), number.as_i64() as f64))
+            }
             (Arg::Int(number), _) => self.signed(number),
-            (Arg::Bytes(text), AbiType::String) if strings == Strings::Text => String::from_utf8_lossy(text).into_js(&self.ctx),
+            (Arg::Bytes(text), AbiType::String) if strings == Strings::Text => {
+                String::from_utf8_lossy(text).into_js(&self.ctx)
+            }
             (Arg::Bytes(bytes), _) => const_hex::encode_prefixed(bytes).into_js(&self.ctx),
             (Arg::List(members), AbiType::Tuple(params)) => self.named(params, members, strings),
-            (Arg::List(items), AbiType::List(item, _)) => self.array(items.iter().map(|arg| self.argument(item, arg, strings))),
+            (Arg::List(items), AbiType::List(item, _)) => {
+                self.array(items.iter().map(|arg| self.argument(item, arg, strings)))
+            }
             (Arg::List(_), _) => Err(rquickjs::Error::Unknown),
         }
     }
@@ -115,7 +136,9 @@ fn has_invalid_text(ty: &AbiType, arg: &Arg) -> bool {
     match (ty, arg) {
         (AbiType::String, Arg::Bytes(text)) => str::from_utf8(text).is_err(),
         (AbiType::List(item, _), Arg::List(items)) => items.iter().any(|arg| has_invalid_text(item, arg)),
-        (AbiType::Tuple(params), Arg::List(members)) => params.iter().zip(members).any(|(param, arg)| has_invalid_text(&param.ty, arg)),
+        (AbiType::Tuple(params), Arg::List(members)) => {
+            params.iter().zip(members).any(|(param, arg)| has_invalid_text(&param.ty, arg))
+        }
         _ => false,
     }
 }

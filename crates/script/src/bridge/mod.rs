@@ -64,7 +64,8 @@ unsafe impl<'js> JsLifetime<'js> for Bridge<'js> {
 
 /// Keeps text from a handler or the chain from passing for lines or codes of the log itself.
 pub(crate) fn one_line(text: &str) -> String {
-    let escape = |letter: char| if letter.is_control() { letter.escape_default().to_string() } else { letter.into() };
+    let escape =
+        |letter: char| if letter.is_control() { letter.escape_default().to_string() } else { letter.into() };
     text.chars().take(10_000).map(escape).collect()
 }
 
@@ -80,9 +81,18 @@ fn log(level: String, text: rquickjs::String<'_>) -> Result<()> {
 }
 
 impl<'js> Bridge<'js> {
-    pub(crate) fn install(ctx: &Ctx<'js>, setting: Arc<Setting>, store: Option<SharedStore>, watchdog: Rc<Watchdog>) -> Result<()> {
+    pub(crate) fn install(
+        ctx: &Ctx<'js>,
+        setting: Arc<Setting>,
+        store: Option<SharedStore>,
+        watchdog: Rc<Watchdog>,
+    ) -> Result<()> {
         let atom = |name: &str| Atom::from_str(ctx.clone(), name);
-        let field_keys = setting.schema.entities.iter().map(|entity| entity.fields.iter().map(|field| atom(&field.name)).collect());
+        let field_keys = setting
+            .schema
+            .entities
+            .iter()
+            .map(|entity| entity.fields.iter().map(|field| atom(&field.name)).collect());
         let date: Constructor = ctx.globals().get("Date")?;
         let bridge = Self {
             ctx: ctx.clone(),
@@ -105,8 +115,16 @@ impl<'js> Bridge<'js> {
         let native = Object::new(ctx.clone())?;
         store::export(ctx, &native)?;
         native.set("log", Function::new(ctx.clone(), log)?)?;
-        native.set("on", Function::new(ctx.clone(), |ctx: Ctx<'js>, name: String, handler| Self::of(&ctx).on(&name, handler))?)?;
-        native.set("onSetup", Function::new(ctx.clone(), |ctx: Ctx<'js>, handler| Self::of(&ctx).on_setup(handler))?)?;
+        native.set(
+            "on",
+            Function::new(ctx.clone(), |ctx: Ctx<'js>, name: String, handler| {
+                Self::of(&ctx).on(&name, handler)
+            })?,
+        )?;
+        native.set(
+            "onSetup",
+            Function::new(ctx.clone(), |ctx: Ctx<'js>, handler| Self::of(&ctx).on_setup(handler))?,
+        )?;
         ctx.globals().prop("$native", native)
     }
 
@@ -116,8 +134,10 @@ impl<'js> Bridge<'js> {
 
     pub(crate) fn link(&self, model: &Object<'js>, prelude: &Object<'js>) -> Result<()> {
         let prototype = |name: &str| model.get::<_, Object>(name)?.get("prototype");
-        let prototypes = self.schema().entities.iter().map(|entity| prototype(&entity.name)).collect::<Result<_>>()?;
-        let linked = Linked { prototypes, context: prelude.get("context")?, big_decimal: prelude.get("BigDecimal")? };
+        let prototypes =
+            self.schema().entities.iter().map(|entity| prototype(&entity.name)).collect::<Result<_>>()?;
+        let linked =
+            Linked { prototypes, context: prelude.get("context")?, big_decimal: prelude.get("BigDecimal")? };
         self.linked.get_or_init(|| linked);
         Ok(())
     }
@@ -137,7 +157,8 @@ impl<'js> Bridge<'js> {
     pub(crate) fn finish_loading(&self) -> Result<()> {
         self.finish_jobs()?;
         if self.handlers.borrow().is_empty() && self.setups.borrow().is_empty() {
-            return self.throw("there is no handler; add one with `on(\"Contract.Event\", (event, ctx) => { … })`");
+            return self
+                .throw("there is no handler; add one with `on(\"Contract.Event\", (event, ctx) => { … })`");
         }
         self.is_loaded.set(true);
         Ok(())
@@ -148,7 +169,11 @@ impl<'js> Bridge<'js> {
     }
 
     fn check_loading(&self) -> Result<()> {
-        if self.is_loaded.get() { self.throw("handlers are added while the file loads, not from another handler") } else { Ok(()) }
+        if self.is_loaded.get() {
+            self.throw("handlers are added while the file loads, not from another handler")
+        } else {
+            Ok(())
+        }
     }
 
     fn on(&self, name: &str, function: Function<'js>) -> Result<()> {
@@ -157,7 +182,8 @@ impl<'js> Bridge<'js> {
         let (contract, event) = name.split_once('.').unwrap_or((name, ""));
         let Some(abi) = abis.get(contract) else {
             let hint = suggestion(contract, abis.keys().map(String::as_str));
-            return self.throw(format!("`{name}` is not `Contract.Event` for a contract in chainwake.yaml{hint}"));
+            return self
+                .throw(format!("`{name}` is not `Contract.Event` for a contract in chainwake.yaml{hint}"));
         };
         let events: Vec<_> = abi.events_named(event).collect();
         if events.is_empty() {
@@ -165,14 +191,23 @@ impl<'js> Bridge<'js> {
             return self.throw(format!("the ABI of {contract} has no event `{event}`{hint}"));
         }
         if events.iter().any(|event| event.signature != events[0].signature) {
-            let choices: Vec<_> = events.iter().map(|event| format!("`{contract}.{}`", event.signature)).collect();
+            let choices: Vec<_> =
+                events.iter().map(|event| format!("`{contract}.{}`", event.signature)).collect();
             return self.throw(format!("`{name}` is overloaded; choose {}", choices.join(" or ")));
         }
         // One signature may be declared with different parameters indexed, and the handler gets them all.
         for event in events {
-            let argument_keys = event.params.iter().map(|param| Atom::from_str(self.ctx.clone(), &param.name)).collect::<Result<_>>()?;
+            let argument_keys = event
+                .params
+                .iter()
+                .map(|param| Atom::from_str(self.ctx.clone(), &param.name))
+                .collect::<Result<_>>()?;
             let registration = Registration { contract: contract.to_owned(), event: event.clone() };
-            self.handlers.borrow_mut().push(Handler { registration, function: function.clone(), argument_keys });
+            self.handlers.borrow_mut().push(Handler {
+                registration,
+                function: function.clone(),
+                argument_keys,
+            });
         }
         Ok(())
     }
@@ -204,6 +239,10 @@ impl<'js> Bridge<'js> {
 
     pub(crate) fn track_rejection(&self, promise: Value<'js>, reason: Value<'js>, is_handled: bool) {
         let mut rejections = self.rejections.borrow_mut();
-        if is_handled { rejections.retain(|(known, _)| *known != promise) } else { rejections.push((promise, reason)) }
+        if is_handled {
+            rejections.retain(|(known, _)| *known != promise)
+        } else {
+            rejections.push((promise, reason))
+        }
     }
 }

@@ -1,7 +1,9 @@
 //! Turns the options of `find` into a query.
 
 use chainwake_schema::names::suggestion;
-use chainwake_schema::{Comparison, EntityId, Filter, Kind, Member, Order, Path, Placement, Query, Test, Value};
+use chainwake_schema::{
+    Comparison, EntityId, Filter, Kind, Member, Order, Path, Placement, Query, Test, Value,
+};
 use rquickjs::{Object, Result, Value as Js};
 
 use super::Bridge;
@@ -34,7 +36,9 @@ impl<'js> Bridge<'js> {
                 "skip" => query.offset = count()?,
                 "take" => query.limit = Some(count()?),
                 "relations" => {}
-                _ => return self.throw(format!("`{option}` is not one of the options {}", OPTIONS.join(", "))),
+                _ => {
+                    return self.throw(format!("`{option}` is not one of the options {}", OPTIONS.join(", ")));
+                }
             }
         }
         Ok(query)
@@ -50,7 +54,13 @@ impl<'js> Bridge<'js> {
 
     pub(super) fn member(&self, entity: EntityId, name: &str) -> Result<Member<'_>> {
         let entity = &self.schema()[entity];
-        let unknown = || self.throw(format!("{} has no field `{name}`{}", entity.name, suggestion(name, entity.member_names())));
+        let unknown = || {
+            self.throw(format!(
+                "{} has no field `{name}`{}",
+                entity.name,
+                suggestion(name, entity.member_names())
+            ))
+        };
         entity.member(name).map_or_else(unknown, Ok)
     }
 
@@ -58,15 +68,26 @@ impl<'js> Bridge<'js> {
     fn filter(&self, entity: EntityId, prefix: &Path, js: &Js<'js>, depth: usize) -> Result<Filter> {
         let all_of = |conditions: &Js<'js>| {
             if !conditions.is_object() {
-                return self.throw(format!("a condition on {} must be an object", self.schema()[entity].name));
+                return self
+                    .throw(format!("a condition on {} must be an object", self.schema()[entity].name));
             }
-            let each = self.entries(conditions, depth)?.into_iter().map(|(name, js)| self.condition(entity, prefix, &name, &js, depth + 1));
+            let each = self
+                .entries(conditions, depth)?
+                .into_iter()
+                .map(|(name, js)| self.condition(entity, prefix, &name, &js, depth + 1));
             each.collect::<Result<_>>().map(Filter::And)
         };
         one_or_many(js)?.iter().map(all_of).collect::<Result<_>>().map(Filter::Or)
     }
 
-    fn condition(&self, entity: EntityId, prefix: &Path, name: &str, js: &Js<'js>, depth: usize) -> Result<Filter> {
+    fn condition(
+        &self,
+        entity: EntityId,
+        prefix: &Path,
+        name: &str,
+        js: &Js<'js>,
+        depth: usize,
+    ) -> Result<Filter> {
         let path = [prefix.clone(), vec![name.to_owned()]].concat();
         let kind = match self.member(entity, name)? {
             Member::Lookup(lookup) if lookup.many => {
@@ -77,17 +98,26 @@ impl<'js> Bridge<'js> {
         };
         match kind {
             // An entity stands for its id, and any other object for conditions on the related row.
-            Kind::Relation(related) if js.is_object() && self.operator(js)?.is_none() && self.entity_of(js)?.is_none() => {
+            Kind::Relation(related)
+                if js.is_object() && self.operator(js)?.is_none() && self.entity_of(js)?.is_none() =>
+            {
                 self.filter(*related, &path, js, depth)
             }
-            _ => self.test(&Subject { entity: &self.schema()[entity].name, name, kind, path: &path }, js, depth),
+            _ => self.test(
+                &Subject { entity: &self.schema()[entity].name, name, kind, path: &path },
+                js,
+                depth,
+            ),
         }
     }
 
     /// The name and the operands of an object from `where.ts`.
     fn operator(&self, js: &Js<'js>) -> Result<Option<(String, Vec<Js<'js>>)>> {
         let Some(object) = js.as_object() else { return Ok(None) };
-        object.get::<_, Option<String>>("$operator")?.map(|name| Ok((name, object.get("operands")?))).transpose()
+        object
+            .get::<_, Option<String>>("$operator")?
+            .map(|name| Ok((name, object.get("operands")?)))
+            .transpose()
     }
 
     fn test(&self, subject: &Subject<'_>, js: &Js<'js>, depth: usize) -> Result<Filter> {
@@ -96,8 +126,11 @@ impl<'js> Bridge<'js> {
         if depth > MAX_DEPTH || operands.iter().any(Js::is_undefined) {
             return self.throw(format!("{entity}.{name}: the condition is undefined, or nested too deep"));
         }
-        let inner = || operands.iter().map(|js| self.test(subject, js, depth + 1)).collect::<Result<Vec<_>>>();
-        let values = |kind| operands.iter().map(|js| self.field_value(entity, name, kind, js)).collect::<Result<Vec<_>>>();
+        let inner =
+            || operands.iter().map(|js| self.test(subject, js, depth + 1)).collect::<Result<Vec<_>>>();
+        let values = |kind| {
+            operands.iter().map(|js| self.field_value(entity, name, kind, js)).collect::<Result<Vec<_>>>()
+        };
         let first = || Ok::<_, rquickjs::Error>(values(kind)?.pop().unwrap_or_default());
         let compare = |comparison| first().map(|value| Test::Compare(comparison, value));
         let substring = |placement| first().map(|text| Test::Substring(placement, text.as_str().to_owned()));
@@ -119,7 +152,12 @@ impl<'js> Bridge<'js> {
             ("EndsWith", _) if *kind == Kind::TEXT => substring(Placement::End)?,
             ("ArrayContains", Some(item)) => Test::ContainsAll(values(&item.kind)?),
             ("ArrayOverlap", Some(item)) => Test::ContainsAny(values(&item.kind)?),
-            _ => return self.throw(format!("{entity}.{name}: {operator} does not work on a {}", self.schema().kind_name(kind))),
+            _ => {
+                return self.throw(format!(
+                    "{entity}.{name}: {operator} does not work on a {}",
+                    self.schema().kind_name(kind)
+                ));
+            }
         };
         Ok(Filter::Test(path.clone(), test))
     }
@@ -132,13 +170,24 @@ impl<'js> Bridge<'js> {
                 Member::Lookup(lookup) => Kind::Relation(lookup.entity),
             };
             let path = [prefix.clone(), vec![name.clone()]].concat();
-            let word = direction.as_string().map(|word| word.to_string()).transpose()?.map(|word| word.to_uppercase());
+            let word = direction
+                .as_string()
+                .map(|word| word.to_string())
+                .transpose()?
+                .map(|word| word.to_uppercase());
             match (kind, word.as_deref()) {
-                (Kind::Relation(related), None) if direction.is_object() => self.order(related, &path, &direction, keys)?,
+                (Kind::Relation(related), None) if direction.is_object() => {
+                    self.order(related, &path, &direction, keys)?
+                }
                 (kind, Some(word @ ("ASC" | "DESC"))) if kind.is_ordered() => {
                     keys.push(Order { path, descending: word == "DESC", nulls_first: word == "DESC" });
                 }
-                _ => return self.throw(format!("{}.{name}: an order is \"ASC\" or \"DESC\", on a field that is no list or JSON", self.schema()[entity].name)),
+                _ => {
+                    return self.throw(format!(
+                        "{}.{name}: an order is \"ASC\" or \"DESC\", on a field that is no list or JSON",
+                        self.schema()[entity].name
+                    ));
+                }
             }
         }
         Ok(())

@@ -1,7 +1,9 @@
 //! Turns JavaScript values into the values of fields, and refuses those that do not fit.
 
 use chainwake_schema::names::suggestion;
-use chainwake_schema::{DateTime, Decimal, Field, InvalidValue, Kind, Scalar, Type, VARIANT_KEY, Value, canonical_json};
+use chainwake_schema::{
+    DateTime, Decimal, Field, InvalidValue, Kind, Scalar, Type, VARIANT_KEY, Value, canonical_json,
+};
 use rquickjs::convert::Coerced;
 use rquickjs::function::This;
 use rquickjs::{Object, Value as Js};
@@ -42,7 +44,10 @@ impl Unfit {
 }
 
 /// Lends a string's text. A lone surrogate becomes U+FFFD.
-pub(super) fn with_text<T>(string: &rquickjs::String<'_>, take: impl FnOnce(&str) -> T) -> rquickjs::Result<T> {
+pub(super) fn with_text<T>(
+    string: &rquickjs::String<'_>,
+    take: impl FnOnce(&str) -> T,
+) -> rquickjs::Result<T> {
     match string.clone().to_cstring()?.validate() {
         Ok(text) => Ok(take(&text)),
         Err(_) => Ok(take(&string.to_string_lossy()?)),
@@ -51,7 +56,13 @@ pub(super) fn with_text<T>(string: &rquickjs::String<'_>, take: impl FnOnce(&str
 
 impl<'js> Bridge<'js> {
     /// Throws an error that names the entity and the field.
-    pub(super) fn field_value(&self, entity: &str, field: &str, kind: &Kind, js: &Js<'js>) -> rquickjs::Result<Value> {
+    pub(super) fn field_value(
+        &self,
+        entity: &str,
+        field: &str,
+        kind: &Kind,
+        js: &Js<'js>,
+    ) -> rquickjs::Result<Value> {
         self.value(kind, js, 0).or_else(|unfit| match unfit {
             Unfit::Invalid(path, cause) => self.throw(format!("{entity}.{field}{path}: {cause}")),
             Unfit::Thrown(error) => Err(error),
@@ -79,7 +90,9 @@ impl<'js> Bridge<'js> {
             (Kind::Relation(entity), _, Some(row)) => {
                 let id: Js = row.get(self.field_keys[entity.0][0].clone())?;
                 match (id.as_string(), self.entity_of(js)?) {
-                    (Some(id), class) if class.is_none_or(|class| class == *entity) => Ok(with_text(id, Value::text)?),
+                    (Some(id), class) if class.is_none_or(|class| class == *entity) => {
+                        Ok(with_text(id, Value::text)?)
+                    }
                     _ => Err(mismatch(&format!("a {}, its id or {{ id }}", schema[*entity].name), js)),
                 }
             }
@@ -89,27 +102,48 @@ impl<'js> Bridge<'js> {
                     return Ok(name);
                 }
                 let hint = suggestion(name.as_str(), declared.values.iter().map(String::as_str));
-                Err(InvalidValue(format!("{}{hint}", InvalidValue::expected(&format!("a {}", declared.name), name.as_str()))).into())
+                Err(InvalidValue(format!(
+                    "{}{hint}",
+                    InvalidValue::expected(&format!("a {}", declared.name), name.as_str())
+                ))
+                .into())
             }
             (Kind::List(item), _, Some(list)) if list.is_array() => {
                 let items = js.as_array().into_iter().flat_map(|array| array.iter::<Js>()).enumerate();
-                let items = items.map(|(at, js)| self.nested(item, &js?, depth).map_err(|unfit| unfit.inside(|| format!("[{at}]"))));
+                let items = items.map(|(at, js)| {
+                    self.nested(item, &js?, depth).map_err(|unfit| unfit.inside(|| format!("[{at}]")))
+                });
                 items.collect::<Result<_>>().map(Value::List)
             }
-            (Kind::Object(position), _, Some(object)) => self.object(&schema.objects[*position].fields, None, object, depth),
+            (Kind::Object(position), _, Some(object)) => {
+                self.object(&schema.objects[*position].fields, None, object, depth)
+            }
             (Kind::Union(union), _, Some(object)) => {
                 let name: Js = object.get(VARIANT_KEY)?;
-                let variant = name.as_string().and_then(|name| schema.variant(*union, &name.to_string().ok()?));
-                let unknown = || mismatch(&format!("a variant of {}", schema.kind_name(kind)), &name).inside(|| format!(".{VARIANT_KEY}"));
-                variant.ok_or_else(unknown).and_then(|variant| self.object(&variant.fields, Some(&variant.name), object, depth))
+                let variant =
+                    name.as_string().and_then(|name| schema.variant(*union, &name.to_string().ok()?));
+                let unknown = || {
+                    mismatch(&format!("a variant of {}", schema.kind_name(kind)), &name)
+                        .inside(|| format!(".{VARIANT_KEY}"))
+                };
+                variant
+                    .ok_or_else(unknown)
+                    .and_then(|variant| self.object(&variant.fields, Some(&variant.name), object, depth))
             }
             _ => Err(mismatch(&schema.kind_name(kind), js)),
         }
     }
 
     /// Nulls are left out, so that a missing property and a null one are stored alike.
-    fn object(&self, fields: &[Field], variant: Option<&str>, object: &Object<'js>, depth: usize) -> Result<Value> {
-        let mut json: serde_json::Map<_, _> = variant.map(|name| (VARIANT_KEY.to_owned(), name.into())).into_iter().collect();
+    fn object(
+        &self,
+        fields: &[Field],
+        variant: Option<&str>,
+        object: &Object<'js>,
+        depth: usize,
+    ) -> Result<Value> {
+        let mut json: serde_json::Map<_, _> =
+            variant.map(|name| (VARIANT_KEY.to_owned(), name.into())).into_iter().collect();
         for field in fields {
             let value = self.nested(&field.ty, &object.get(&field.name)?, depth);
             match value.map_err(|unfit| unfit.inside(|| format!(".{}", field.name)))? {
@@ -128,10 +162,18 @@ impl<'js> Bridge<'js> {
         let integer = js.as_number().filter(|number| number.fract() == 0.0 && number.abs() < 2f64.powi(53));
         match (scalar, js.as_string()) {
             (Scalar::String, Some(text)) => Ok(with_text(text, Value::text)?),
-            (Scalar::Bytes | Scalar::BigDecimal, Some(text)) => Ok(with_text(text, |text| Value::parse(scalar, text))??),
-            (Scalar::BigInt | Scalar::BigDecimal, _) if js.is_big_int() || integer.is_some() => digits(Decimal::parse_integer),
+            (Scalar::Bytes | Scalar::BigDecimal, Some(text)) => {
+                Ok(with_text(text, |text| Value::parse(scalar, text))??)
+            }
+            (Scalar::BigInt | Scalar::BigDecimal, _) if js.is_big_int() || integer.is_some() => {
+                digits(Decimal::parse_integer)
+            }
             (Scalar::BigInt, _) => Err(mismatch("a bigint", js)),
-            (Scalar::BigDecimal, _) if js.as_object().is_some_and(|number| number.is_instance_of(&self.linked().big_decimal)) => digits(Decimal::parse),
+            (Scalar::BigDecimal, _)
+                if js.as_object().is_some_and(|number| number.is_instance_of(&self.linked().big_decimal)) =>
+            {
+                digits(Decimal::parse)
+            }
             (Scalar::BigDecimal, _) => Err(mismatch("a BigDecimal or a string", js)),
             (Scalar::Int, _) => (integer.and_then(|number| i32::try_from(number as i64).ok()))
                 .map(|number| Value::Int(number.into()))
@@ -139,7 +181,9 @@ impl<'js> Bridge<'js> {
             (Scalar::Float, _) => Ok(Value::float(js.as_number().ok_or_else(|| mismatch("a number", js))?)?),
             (Scalar::Boolean, _) => js.as_bool().map(Value::Bool).ok_or_else(|| mismatch("a boolean", js)),
             (Scalar::DateTime, _) => match self.get_time.call::<_, f64>((This(js.clone()),)) {
-                Ok(millis) if millis.is_finite() => Ok(Value::DateTime(DateTime::from_micros((millis as i64).saturating_mul(1000))?)),
+                Ok(millis) if millis.is_finite() => {
+                    Ok(Value::DateTime(DateTime::from_micros((millis as i64).saturating_mul(1000))?))
+                }
                 _ => {
                     self.ctx.catch();
                     Err(mismatch("a valid Date", js))
@@ -166,7 +210,11 @@ impl<'js> Bridge<'js> {
 }
 
 fn depth_of(json: &Json) -> usize {
-    let items = json.as_array().into_iter().flatten().chain(json.as_object().into_iter().flat_map(|map| map.values()));
+    let items = json
+        .as_array()
+        .into_iter()
+        .flatten()
+        .chain(json.as_object().into_iter().flat_map(|map| map.values()));
     items.map(|item| 1 + depth_of(item)).max().unwrap_or(0)
 }
 

@@ -38,8 +38,13 @@ pub(super) fn one_or_many<'js>(js: &Js<'js>) -> Result<Vec<Js<'js>>> {
 
 impl<'js> Bridge<'js> {
     /// No JavaScript runs during `work`, so the store is never borrowed twice.
-    fn with_store<T, E: Into<WriteError>>(&self, work: impl FnOnce(&mut Store) -> std::result::Result<T, E>) -> Result<T> {
-        let Some(store) = &self.store else { return self.throw("the store can be used only inside a handler") };
+    fn with_store<T, E: Into<WriteError>>(
+        &self,
+        work: impl FnOnce(&mut Store) -> std::result::Result<T, E>,
+    ) -> Result<T> {
+        let Some(store) = &self.store else {
+            return self.throw("the store can be used only inside a handler");
+        };
         let outcome = work(&mut store.borrow_mut());
         outcome.or_else(|error| self.throw(error.into().to_string()))
     }
@@ -50,7 +55,8 @@ impl<'js> Bridge<'js> {
 
     /// The entity of a class of the model, or of an instance of one.
     pub(super) fn entity_of(&self, js: &Js<'js>) -> Result<Option<EntityId>> {
-        let position = js.as_object().map(|object| object.get::<_, Js>(self.entity_key.clone())).transpose()?;
+        let position =
+            js.as_object().map(|object| object.get::<_, Js>(self.entity_key.clone())).transpose()?;
         let position = position.and_then(|position| usize::try_from(position.as_int()?).ok());
         Ok(position.filter(|position| *position < self.field_keys.len()).map(EntityId))
     }
@@ -86,28 +92,42 @@ impl<'js> Bridge<'js> {
     fn get(&self, class: Js<'js>, key: Js<'js>) -> Result<Js<'js>> {
         let entity = self.class(&class)?;
         if let Some(options) = key.as_object() {
-            return self.found(entity, options, Some(1))?.pop().map_or_else(|| self.undefined(), |row| Ok(row.into_value()));
+            return self
+                .found(entity, options, Some(1))?
+                .pop()
+                .map_or_else(|| self.undefined(), |row| Ok(row.into_value()));
         }
         let lookup = |id: &str| self.with_store(|store| store.get(entity, id));
-        let row = match key.as_string() {
-            Some(id) => with_text(id, |id| if id.contains('\0') { lookup(Value::text(id).as_str()) } else { lookup(id) })??,
-            None => lookup(self.id(entity, &key)?.as_str())?,
-        };
+        let row =
+            match key.as_string() {
+                Some(id) => with_text(id, |id| {
+                    if id.contains('\0') { lookup(Value::text(id).as_str()) } else { lookup(id) }
+                })??,
+                None => lookup(self.id(entity, &key)?.as_str())?,
+            };
         row.map_or_else(|| self.undefined(), |row| Ok(self.instance(entity, &row)?.into_value()))
     }
 
     fn save(&self, given: Js<'js>, may_replace: bool) -> Result<Js<'js>> {
-        let write = |entity, rows: &[Row]| self.with_store(|store| if may_replace { store.upsert(entity, rows) } else { store.insert(entity, rows) });
+        let write = |entity, rows: &[Row]| {
+            self.with_store(
+                |store| if may_replace { store.upsert(entity, rows) } else { store.insert(entity, rows) },
+            )
+        };
         let many = given.is_array().then(|| one_or_many(&given)).transpose()?;
         let instances = many.as_deref().unwrap_or(std::slice::from_ref(&given));
         match (self.common_class(instances)?, instances) {
             (None, _) => {}
             (Some(entity), [only]) => write(entity, &[self.row(entity, only, may_replace)?])?,
             (Some(entity), _) => {
-                let rows = instances.iter().map(|js| self.row(entity, js, may_replace)).collect::<Result<Vec<_>>>()?;
+                let rows = instances
+                    .iter()
+                    .map(|js| self.row(entity, js, may_replace))
+                    .collect::<Result<Vec<_>>>()?;
                 let mut ids = HashSet::new();
                 if let Some(id) = rows.iter().map(|row| row[0].as_str()).find(|id| !ids.insert(*id)) {
-                    return self.throw(format!("{}.id: the array holds {id:?} twice", self.schema()[entity].name));
+                    return self
+                        .throw(format!("{}.id: the array holds {id:?} twice", self.schema()[entity].name));
                 }
                 write(entity, &rows)?;
             }
@@ -117,13 +137,19 @@ impl<'js> Bridge<'js> {
 
     /// When replacing, an optional field or a relation that is `undefined` keeps its stored value.
     fn row(&self, entity: EntityId, instance: &Js<'js>, may_replace: bool) -> Result<Row> {
-        let (declared, object) = (&self.schema()[entity], instance.as_object().ok_or(rquickjs::Error::Unknown)?);
+        let (declared, object) =
+            (&self.schema()[entity], instance.as_object().ok_or(rquickjs::Error::Unknown)?);
         let mut values: Vec<Value> = Vec::with_capacity(declared.fields.len());
         for (field, key) in declared.fields.iter().zip(&self.field_keys[entity.0]) {
             let js: Js = object.get(key.clone())?;
-            let is_kept = may_replace && js.is_undefined() && (field.ty.nullable || matches!(field.ty.kind, Kind::Relation(_)));
+            let is_kept = may_replace
+                && js.is_undefined()
+                && (field.ty.nullable || matches!(field.ty.kind, Kind::Relation(_)));
             values.push(match is_kept {
-                true => self.with_store(|store| store.get(entity, values[0].as_str()))?.map(|row| row[values.len()].clone()).unwrap_or_default(),
+                true => self
+                    .with_store(|store| store.get(entity, values[0].as_str()))?
+                    .map(|row| row[values.len()].clone())
+                    .unwrap_or_default(),
                 false => self.field_value(&declared.name, &field.name, &field.ty.kind, &js)?,
             });
         }
@@ -141,7 +167,11 @@ impl<'js> Bridge<'js> {
     }
 
     fn options(&self, js: Js<'js>) -> Result<Object<'js>> {
-        if js.is_undefined() { Object::new(self.ctx.clone()) } else { js.into_object().map_or_else(|| self.throw("the options must be an object"), Ok) }
+        if js.is_undefined() {
+            Object::new(self.ctx.clone())
+        } else {
+            js.into_object().map_or_else(|| self.throw("the options must be an object"), Ok)
+        }
     }
 
     fn find(&self, class: Js<'js>, options: Js<'js>) -> Result<Js<'js>> {
@@ -163,26 +193,42 @@ impl<'js> Bridge<'js> {
     }
 
     /// Instances of these rows, with the relations that `wanted` names loaded into them.
-    fn with_relations(&self, entity: EntityId, rows: &[Row], wanted: &Js<'js>, depth: usize) -> Result<Vec<Object<'js>>> {
+    fn with_relations(
+        &self,
+        entity: EntityId,
+        rows: &[Row],
+        wanted: &Js<'js>,
+        depth: usize,
+    ) -> Result<Vec<Object<'js>>> {
         let instances = rows.iter().map(|row| self.instance(entity, row)).collect::<Result<Vec<_>>>()?;
-        for (name, nested) in self.entries(wanted, depth)?.into_iter().filter(|(_, nested)| nested.as_bool() != Some(false)) {
+        for (name, nested) in
+            self.entries(wanted, depth)?.into_iter().filter(|(_, nested)| nested.as_bool() != Some(false))
+        {
             let (target, own_key, their_key, many) = match self.member(entity, &name)? {
                 Member::Lookup(lookup) => (lookup.entity, 0, lookup.field, lookup.many),
                 Member::Field(position, field) => match field.ty.kind {
                     Kind::Relation(target) => (target, position, 0, false),
-                    _ => return self.throw(format!("{}.{name} is not a relation", self.schema()[entity].name)),
+                    _ => {
+                        return self.throw(format!("{}.{name} is not a relation", self.schema()[entity].name));
+                    }
                 },
             };
             let keys = rows.iter().map(|row| row[own_key].clone()).filter(|key| !key.is_null()).collect();
             let filter = Filter::field(&self.schema()[target].fields[their_key].name, Test::In(keys));
             let related = self.with_store(|store| store.find(target, &filter.into()))?;
             let mut by_key = HashMap::<&Value, Vec<Js>>::new();
-            for (row, instance) in related.iter().zip(self.with_relations(target, &related, &nested, depth + 1)?) {
+            for (row, instance) in
+                related.iter().zip(self.with_relations(target, &related, &nested, depth + 1)?)
+            {
                 by_key.entry(&row[their_key]).or_default().push(instance.into_value());
             }
             for (row, instance) in rows.iter().zip(&instances) {
                 let mut matches = by_key.get(&row[own_key]).into_iter().flatten().cloned();
-                let value = if many { self.array(matches.map(Ok))? } else { matches.next().unwrap_or_else(|| Js::new_null(self.ctx.clone())) };
+                let value = if many {
+                    self.array(matches.map(Ok))?
+                } else {
+                    matches.next().unwrap_or_else(|| Js::new_null(self.ctx.clone()))
+                };
                 instance.set(&name, value)?;
             }
         }

@@ -9,7 +9,9 @@ use super::Bridge;
 impl<'js> Bridge<'js> {
     pub(super) fn instance(&self, entity: EntityId, row: &Row) -> Result<Object<'js>> {
         let object = Object::new_proto(self.ctx.clone(), Some(&self.linked().prototypes[entity.0]))?;
-        for ((key, field), value) in self.field_keys[entity.0].iter().zip(&self.schema()[entity].fields).zip(&**row) {
+        for ((key, field), value) in
+            self.field_keys[entity.0].iter().zip(&self.schema()[entity].fields).zip(&**row)
+        {
             object.set(key.clone(), self.js_value(&field.ty.kind, value)?)?;
         }
         Ok(object)
@@ -24,7 +26,9 @@ impl<'js> Bridge<'js> {
                 Ok(reference.into_value())
             }
             (Value::Text(text), _) => text.as_str().into_js(ctx),
-            (Value::Decimal(number), Kind::Scalar(Scalar::BigDecimal)) => self.linked().big_decimal.call((number.as_str(),)),
+            (Value::Decimal(number), Kind::Scalar(Scalar::BigDecimal)) => {
+                self.linked().big_decimal.call((number.as_str(),))
+            }
             (Value::Decimal(number), _) => match number.as_str().parse() {
                 Ok(small) => Js::new_big_int(ctx.clone(), small),
                 Err(_) => self.big_int.call((number.as_str(),)),
@@ -34,7 +38,9 @@ impl<'js> Bridge<'js> {
             (Value::Float(number), _) => number.into_js(ctx),
             (Value::DateTime(time), _) => self.date.construct(((time.micros() / 1000) as f64,)),
             (Value::Bytes(bytes), _) => const_hex::encode_prefixed(bytes).into_js(ctx),
-            (Value::List(items), Kind::List(item)) => self.array(items.iter().map(|value| self.js_value(&item.kind, value))),
+            (Value::List(items), Kind::List(item)) => {
+                self.array(items.iter().map(|value| self.js_value(&item.kind, value)))
+            }
             (Value::Json(json), Kind::Object(_) | Kind::Union(_)) => self.typed_json(kind, json),
             (Value::Json(json), _) => ctx.json_parse(json.to_string()),
             (Value::Null | Value::List(_), _) => Ok(Js::new_null(ctx.clone())),
@@ -43,13 +49,17 @@ impl<'js> Bridge<'js> {
 
     fn typed_json(&self, kind: &Kind, json: &Json) -> Result<Js<'js>> {
         let object = Object::new(self.ctx.clone())?;
-        let Some(declared) = self.schema().object_of(kind, json) else { return self.throw("stored JSON names no known variant") };
+        let Some(declared) = self.schema().object_of(kind, json) else {
+            return self.throw("stored JSON names no known variant");
+        };
         if let Kind::Union(_) = kind {
             object.set(VARIANT_KEY, declared.name.as_str())?;
         }
         for field in &declared.fields {
             let value = Value::from_json(&field.ty.kind, &json[&field.name]);
-            let value = value.or_else(|cause| self.throw(format!("the stored {}.{}: {cause}", declared.name, field.name)))?;
+            let value = value.or_else(|cause| {
+                self.throw(format!("the stored {}.{}: {cause}", declared.name, field.name))
+            })?;
             object.set(&field.name, self.js_value(&field.ty.kind, &value)?)?;
         }
         Ok(object.into_value())

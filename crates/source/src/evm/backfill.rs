@@ -43,7 +43,11 @@ struct Ready {
 type Outcome = (Arc<Member<Node>>, RangeInclusive<u64>, Result<Found, Failure>);
 
 impl Backfill {
-    pub(super) fn new(pool: Arc<Pool<Node>>, contracts: Arc<Contracts>, heights: RangeInclusive<u64>) -> Self {
+    pub(super) fn new(
+        pool: Arc<Pool<Node>>,
+        contracts: Arc<Contracts>,
+        heights: RangeInclusive<u64>,
+    ) -> Self {
         let (next, last) = heights.into_inner();
         Self {
             pool,
@@ -107,8 +111,10 @@ impl Backfill {
         match found {
             Ok(Found::Blocks(blocks, is_growing)) => {
                 self.pool.succeeded(&member);
-                self.logs_per_block = blocks.iter().map(|block| block.logs.len()).sum::<usize>() as f64 / span(&heights) as f64;
-                self.parallel = if is_growing { self.parallel } else { (2 * self.parallel).min(MAX_PARALLEL) };
+                self.logs_per_block =
+                    blocks.iter().map(|block| block.logs.len()).sum::<usize>() as f64 / span(&heights) as f64;
+                self.parallel =
+                    if is_growing { self.parallel } else { (2 * self.parallel).min(MAX_PARALLEL) };
                 let bytes = 4096 + blocks.iter().map(Block::size).sum::<usize>();
                 self.ready.insert(first, Ready { last, blocks, bytes });
                 return Ok(());
@@ -116,7 +122,10 @@ impl Backfill {
             Ok(Found::TooWide) => {}
             Err(failure) if failure.cause == Cause::WrongChain => return Err(failure),
             Err(failure) => {
-                self.pool.failed(&member, &Failure::new(failure.cause, format!("blocks {first} to {last}: {failure}")));
+                self.pool.failed(
+                    &member,
+                    &Failure::new(failure.cause, format!("blocks {first} to {last}: {failure}")),
+                );
                 self.parallel = (self.parallel / 2).max(1);
             }
         }

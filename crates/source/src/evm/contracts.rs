@@ -66,14 +66,23 @@ impl Contracts {
 
     pub(super) fn filters(&self, heights: &RangeInclusive<u64>) -> impl Iterator<Item = &LogFilter> {
         let (first, last) = (*heights.start(), *heights.end());
-        self.filters.iter().filter(move |filter| *filter.heights.start() <= last && first <= *filter.heights.end())
+        self.filters
+            .iter()
+            .filter(move |filter| *filter.heights.start() <= last && first <= *filter.heights.end())
     }
 
-    fn candidates<'a>(&'a self, height: u64, address: &'a Address, topic: Option<&B256>) -> impl Iterator<Item = &'a Subscription> {
+    fn candidates<'a>(
+        &'a self,
+        height: u64,
+        address: &'a Address,
+        topic: Option<&B256>,
+    ) -> impl Iterator<Item = &'a Subscription> {
         let named = topic.and_then(|topic| self.by_topic.get(&Some(*topic)));
-        let anonymous = if self.by_topic.len() == 1 && named.is_some() { None } else { self.by_topic.get(&None) };
+        let anonymous =
+            if self.by_topic.len() == 1 && named.is_some() { None } else { self.by_topic.get(&None) };
         named.into_iter().chain(anonymous).flatten().filter(move |subscription| {
-            subscription.heights.contains(&height) && subscription.addresses.as_ref().is_none_or(|set| set.contains(address))
+            subscription.heights.contains(&height)
+                && subscription.addresses.as_ref().is_none_or(|set| set.contains(address))
         })
     }
 
@@ -86,9 +95,15 @@ impl Contracts {
         (block.events, block.undecodable) = (Vec::with_capacity(block.logs.len()), Vec::new());
         for (position, log) in block.logs.iter().enumerate() {
             let (known, mut has_signature) = (block.events.len(), false);
-            for Subscription { handler, event, .. } in self.candidates(block.number, &log.address, log.topics.first()) {
+            for Subscription { handler, event, .. } in
+                self.candidates(block.number, &log.address, log.topics.first())
+            {
                 has_signature |= event.topic.is_some();
-                block.events.extend(event.decode(&log.topics, &log.data).map(|args| Event { log: position, handler: *handler, args }));
+                block.events.extend(event.decode(&log.topics, &log.data).map(|args| Event {
+                    log: position,
+                    handler: *handler,
+                    args,
+                }));
             }
             block.events[known..].sort_by_key(|event| event.handler);
             if has_signature && block.events.len() == known {
@@ -110,19 +125,30 @@ fn filters(subscriptions: &[Subscription]) -> Vec<LogFilter> {
     for Subscription { event, addresses, heights, .. } in subscriptions {
         let listed = addresses.iter().flat_map(|set| set.iter().copied().map(Some));
         for address in listed.chain(addresses.is_none().then_some(None)) {
-            widen(by_address.entry(address).or_insert_with(nothing), [event.topic], *heights.start(), *heights.end());
+            widen(
+                by_address.entry(address).or_insert_with(nothing),
+                [event.topic],
+                *heights.start(),
+                *heights.end(),
+            );
         }
     }
     let mut groups = BTreeMap::<_, (Vec<Address>, Wanted)>::new();
     for (address, (topics, first, last)) in by_address {
-        let (addresses, wanted) = groups.entry((address.is_none(), topics.clone())).or_insert_with(|| (Vec::new(), nothing()));
+        let (addresses, wanted) =
+            groups.entry((address.is_none(), topics.clone())).or_insert_with(|| (Vec::new(), nothing()));
         addresses.extend(address);
         widen(wanted, topics, first, last);
     }
     let split = |(addresses, (topics, first, last)): (Vec<Address>, Wanted)| {
         let topics: Vec<B256> = topics.into_iter().collect::<Option<_>>().unwrap_or_default();
-        let chunks = addresses.chunks(MAX_ADDRESSES_PER_FILTER).chain(addresses.is_empty().then_some(&[][..]));
-        let filter = |chunk: &[Address]| LogFilter { addresses: chunk.to_vec(), topics: topics.clone(), heights: first..=last };
+        let chunks =
+            addresses.chunks(MAX_ADDRESSES_PER_FILTER).chain(addresses.is_empty().then_some(&[][..]));
+        let filter = |chunk: &[Address]| LogFilter {
+            addresses: chunk.to_vec(),
+            topics: topics.clone(),
+            heights: first..=last,
+        };
         chunks.map(filter).collect::<Vec<_>>()
     };
     groups.into_values().flat_map(split).collect()

@@ -49,7 +49,16 @@ impl Follower {
     pub(super) fn new(chain: Chain, pool: Arc<Pool<Node>>, resume: Resume, outbox: Outbox) -> Self {
         let first_open = resume.finalized_height.map_or(chain.start, |height| height + 1);
         let (anchor, recent) = (resume.anchor, resume.recent.into());
-        Self { chain, pool, outbox, first_open, anchor, recent, finality_checked: None, lower_head_since: None }
+        Self {
+            chain,
+            pool,
+            outbox,
+            first_open,
+            anchor,
+            recent,
+            finality_checked: None,
+            lower_head_since: None,
+        }
     }
 
     pub(super) async fn run(mut self) {
@@ -92,7 +101,8 @@ impl Follower {
         if self.next_height() + HEAD_MARGIN <= head.number {
             let finalized = self.finalize(node, &head).await?;
             let settled = finalized.map(|height| height.min(head.number - HEAD_MARGIN));
-            if let Some(settled) = settled.filter(|settled| self.recent.is_empty() && self.first_open <= last.min(*settled))
+            if let Some(settled) =
+                settled.filter(|settled| self.recent.is_empty() && self.first_open <= last.min(*settled))
                 && self.backfill(node, settled).await?
             {
                 return Ok(false);
@@ -102,7 +112,9 @@ impl Follower {
             self.read_recent(node, &head, last).await?;
         }
         let interval = self.chain.timing.poll * POLLS_PER_FINALITY_CHECK;
-        if self.next_height() > last && self.finality_checked.is_none_or(|checked| checked.elapsed() >= interval) {
+        if self.next_height() > last
+            && self.finality_checked.is_none_or(|checked| checked.elapsed() >= interval)
+        {
             self.finalize(node, &head).await?;
         }
         Ok(self.next_height() > last)
@@ -121,22 +133,37 @@ impl Follower {
         let Some(tip) = self.tip() else { return Ok(()) };
         let visible = self.recent.partition_point(|block| block.number <= head.number);
         let is_old_news = *lock(&node.last_head) == head.hash;
-        let behind = || Failure::lagging(format!("it is at block {}, and the index is at {}", head.number, tip.number));
+        let behind = || {
+            Failure::lagging(format!("it is at block {}, and the index is at {}", head.number, tip.number))
+        };
         // A node that is stuck on a dead fork must not pull the index back again and again.
-        let is_stuck = is_old_news && head.hash != tip.hash && head.number <= tip.number && self.pool.members().len() > 1;
-        let waited_long = self.lower_head_since.is_some_and(|since| since.elapsed() >= self.chain.timing.lower_head);
+        let is_stuck = is_old_news
+            && head.hash != tip.hash
+            && head.number <= tip.number
+            && self.pool.members().len() > 1;
+        let waited_long =
+            self.lower_head_since.is_some_and(|since| since.elapsed() >= self.chain.timing.lower_head);
         if self.anchor.is_some_and(|anchor| anchor.number > head.number) || (is_stuck && !waited_long) {
             return Err(behind().into());
         }
         let kept = self.count_canonical(node, head, visible).await?;
         *lock(&node.last_head) = head.hash;
-        if kept == visible && visible < self.recent.len() && !waited_long && !self.has_unseen_logs(node, head, kept).await? {
+        if kept == visible
+            && visible < self.recent.len()
+            && !waited_long
+            && !self.has_unseen_logs(node, head, kept).await?
+        {
             self.lower_head_since.get_or_insert_with(Instant::now);
             return Err(behind().into());
         }
         self.lower_head_since = None;
         if let Some(orphan) = self.recent.get(kept) {
-            tracing::info!("{}: reorg: blocks {} to {} are undone", self.chain.name, orphan.number, tip.number);
+            tracing::info!(
+                "{}: reorg: blocks {} to {} are undone",
+                self.chain.name,
+                orphan.number,
+                tip.number
+            );
             self.undo_from(orphan.number).await;
         }
         Ok(())
@@ -148,7 +175,11 @@ impl Follower {
         // The newest first, since it nearly always is; then by halves.
         let mut probe = visible.saturating_sub(1);
         while low < high {
-            if node.is_canonical(self.recent[probe].id(), head).await? { low = probe + 1 } else { high = probe }
+            if node.is_canonical(self.recent[probe].id(), head).await? {
+                low = probe + 1
+            } else {
+                high = probe
+            }
             probe = low.midpoint(high);
         }
         match self.anchor {
@@ -163,11 +194,13 @@ impl Follower {
             return Ok(());
         }
         let other = self.pool.pick(Some(node)).await;
-        let second_opinion = async {
-            other.node.is_canonical(anchor, &other.node.head().await?).await
-        };
+        let second_opinion = async { other.node.is_canonical(anchor, &other.node.head().await?).await };
         if second_opinion.await.unwrap_or(false) {
-            return Err(Failure::new(Cause::Refused, format!("it disagrees about the final block {}", anchor.number)).into());
+            return Err(Failure::new(
+                Cause::Refused,
+                format!("it disagrees about the final block {}", anchor.number),
+            )
+            .into());
         }
         Err(Interruption::Diverged(anchor))
     }
@@ -199,7 +232,8 @@ impl Follower {
             return Ok(false);
         }
         let anchor = anchor.id();
-        let mut backfill = Backfill::new(self.pool.clone(), self.chain.contracts.clone(), self.first_open..=last);
+        let mut backfill =
+            Backfill::new(self.pool.clone(), self.chain.contracts.clone(), self.first_open..=last);
         while let Some((blocks, through)) = backfill.next().await? {
             if through == last {
                 // The anchor was read first, so if it still stands, all that was read since is on its fork.
@@ -240,7 +274,9 @@ impl Follower {
     /// Audits and finalizes the recent blocks that have become final, and gives the last final height.
     async fn finalize(&mut self, node: &Node, head: &Header) -> Result<Option<u64>> {
         let finalized = self.chain.finality.height(node, head).await?;
-        if let Some(last) = self.recent.iter().rfind(|block| Some(block.number) <= finalized).map(|block| block.id()) {
+        if let Some(last) =
+            self.recent.iter().rfind(|block| Some(block.number) <= finalized).map(|block| block.id())
+        {
             self.audit(node, head, last).await?;
             self.recent.retain(|block| block.number > last.number);
             (self.first_open, self.anchor) = (last.number + 1, Some(last));
@@ -266,24 +302,31 @@ impl Follower {
         readings.extend(node.search_all(contracts, heights, last).await?);
         let mut audited: Vec<Arc<Block>> = Vec::new();
         for block in self.recent.iter().filter(|block| block.number <= last.number) {
-            let is_confirmed = block.logs.is_empty() || readings.iter().any(|reading| reading.id() == block.id());
+            let is_confirmed =
+                block.logs.is_empty() || readings.iter().any(|reading| reading.id() == block.id());
             if is_confirmed || node.is_canonical(block.id(), head).await? {
                 audited.push(block.clone());
             }
         }
         for reading in readings {
             match audited.binary_search_by_key(&reading.number, |block| block.number) {
-                Ok(at) if audited[at].hash == reading.hash && audited[at].logs.len() >= reading.logs.len() => {}
+                Ok(at)
+                    if audited[at].hash == reading.hash && audited[at].logs.len() >= reading.logs.len() => {}
                 _ if !node.is_canonical(reading.id(), head).await? => {}
                 Ok(at) => audited[at] = Arc::new(reading),
                 Err(at) => audited.insert(at, Arc::new(reading)),
             }
         }
         audited.extend(self.recent.iter().filter(|block| block.number > last.number).cloned());
-        let same = audited.iter().zip(&self.recent).take_while(|(audited, sent)| Arc::ptr_eq(audited, sent)).count();
-        let differing = audited.get(same).into_iter().chain(self.recent.get(same)).map(|block| block.number).min();
+        let same =
+            audited.iter().zip(&self.recent).take_while(|(audited, sent)| Arc::ptr_eq(audited, sent)).count();
+        let differing =
+            audited.get(same).into_iter().chain(self.recent.get(same)).map(|block| block.number).min();
         if let Some(height) = differing {
-            tracing::warn!("{}: a node had given wrong logs for block {height}; it is indexed again", self.chain.name);
+            tracing::warn!(
+                "{}: a node had given wrong logs for block {height}; it is indexed again",
+                self.chain.name
+            );
             self.undo_from(height).await;
             self.send_recent(audited.split_off(same)).await;
         }

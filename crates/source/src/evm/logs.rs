@@ -47,7 +47,9 @@ impl Search {
     fn call(&self, filter: &LogFilter) -> Call {
         let mut query = match self {
             Self::Block(header) => json!({ "blockHash": header.hash }),
-            Self::Range { heights, .. } => json!({ "fromBlock": hex(*heights.start()), "toBlock": hex(*heights.end()) }),
+            Self::Range { heights, .. } => {
+                json!({ "fromBlock": hex(*heights.start()), "toBlock": hex(*heights.end()) })
+            }
         };
         filter.add_to(&mut query);
         let is_one_block = self.heights().start() == self.heights().end();
@@ -94,7 +96,9 @@ impl Node {
         let mut all = Vec::new();
         while !heights.is_empty() {
             let part = lock(&self.width).cut(&heights);
-            if let Found::Blocks(blocks, _) = self.search_range(contracts, part.clone(), Some(witness)).await? {
+            if let Found::Blocks(blocks, _) =
+                self.search_range(contracts, part.clone(), Some(witness)).await?
+            {
                 all.extend(blocks);
                 heights = part.end() + 1..=*heights.end();
             }
@@ -103,11 +107,18 @@ impl Node {
     }
 
     /// One decoded block, with or without logs.
-    pub(super) async fn search_block(&self, contracts: &Contracts, header: &Header) -> Result<Block, Failure> {
+    pub(super) async fn search_block(
+        &self,
+        contracts: &Contracts,
+        header: &Header,
+    ) -> Result<Block, Failure> {
         let search = Search::Block(*header);
         let found = group(self.logs(contracts, &search).await?, contracts, &search.heights())?.pop();
         if found.as_ref().is_some_and(|block| block.hash != header.hash) {
-            return Err(Failure::lagging(format!("the logs of block {} are from another fork", header.number)));
+            return Err(Failure::lagging(format!(
+                "the logs of block {} are from another fork",
+                header.number
+            )));
         }
         let mut block = Block { logs: found.map(|block| block.logs).unwrap_or_default(), ..header.into() };
         contracts.decode(&mut block);
@@ -116,7 +127,8 @@ impl Node {
 
     async fn logs(&self, contracts: &Contracts, search: &Search) -> Result<Vec<WireLog>, Failure> {
         let heights = search.heights();
-        let replies = try_join_all(contracts.filters(&heights).map(|filter| self.all_logs(filter, search))).await;
+        let replies =
+            try_join_all(contracts.filters(&heights).map(|filter| self.all_logs(filter, search))).await;
         match replies {
             Ok(mut replies) if replies.len() == 1 => Ok(replies.swap_remove(0)),
             Ok(replies) => Ok(replies.into_iter().flatten().collect()),
@@ -155,7 +167,9 @@ impl Node {
     }
 
     async fn request_logs(&self, filter: &LogFilter, search: &Search) -> Result<Vec<WireLog>, Failure> {
-        let Search::Range { witness: Some(witness), .. } = search else { return self.require(&search.call(filter)).await };
+        let Search::Range { witness: Some(witness), .. } = search else {
+            return self.require(&search.call(filter)).await;
+        };
         let calls = [header_call(&hex(witness.number)), search.call(filter)];
         let [Some(header), Some(logs)] = &self.endpoint.together::<Box<RawValue>, 2>(&calls).await? else {
             return Err(Failure::lagging(format!("it has no block {}", witness.number)));
@@ -167,7 +181,11 @@ impl Node {
     }
 
     async fn logs_of_receipts(&self, search: &Search) -> Result<Vec<WireLog>, Failure> {
-        let block = if let Search::Block(header) = search { json!(header.hash) } else { json!(hex(*search.heights().start())) };
+        let block = if let Search::Block(header) = search {
+            json!(header.hash)
+        } else {
+            json!(hex(*search.heights().start()))
+        };
         let call = Call { is_slow: true, ..Call::new("eth_getBlockReceipts", json!([block])) };
         let receipts: Vec<Receipt> = self.require(&call).await?;
         Ok(receipts.into_iter().flat_map(|receipt| receipt.logs).collect())
@@ -179,7 +197,8 @@ impl Node {
         let calls: Vec<_> = undated.iter().map(|block| header_call(&hex(block.number))).collect();
         for (block, header) in undated.into_iter().zip(self.endpoint.batch::<Header>(&calls).await?) {
             let header = header.filter(|header| header.id() == block.id());
-            let mismatch = || Failure::lagging(format!("the header of block {} does not match its logs", block.number));
+            let mismatch =
+                || Failure::lagging(format!("the header of block {} does not match its logs", block.number));
             block.timestamp = header.ok_or_else(mismatch)?.timestamp;
         }
         Ok(())
@@ -193,7 +212,11 @@ impl From<&Header> for Block {
 }
 
 /// Puts the wanted logs in chain order, each once, into their blocks.
-fn group(mut logs: Vec<WireLog>, contracts: &Contracts, heights: &RangeInclusive<u64>) -> Result<Vec<Block>, Failure> {
+fn group(
+    mut logs: Vec<WireLog>,
+    contracts: &Contracts,
+    heights: &RangeInclusive<u64>,
+) -> Result<Vec<Block>, Failure> {
     logs.retain(|log| {
         log.removed != Some(true)
             && heights.contains(&log.block_number)
@@ -209,9 +232,13 @@ fn group(mut logs: Vec<WireLog>, contracts: &Contracts, heights: &RangeInclusive
         if same_height.iter().any(|log| log.block_hash != hash) {
             return Err(Failure::lagging(format!("the logs of block {number} are from two forks")));
         }
-        let timestamp = same_height.iter().map(|log| log.block_timestamp.unwrap_or_default().0).max().unwrap_or(0);
+        let timestamp =
+            same_height.iter().map(|log| log.block_timestamp.unwrap_or_default().0).max().unwrap_or(0);
         blocks.push((same_height.len(), Block { number, hash, timestamp, ..Block::default() }));
     }
     let mut logs = logs.into_iter().map(Into::into);
-    Ok(blocks.into_iter().map(|(count, block)| Block { logs: logs.by_ref().take(count).collect(), ..block }).collect())
+    Ok(blocks
+        .into_iter()
+        .map(|(count, block)| Block { logs: logs.by_ref().take(count).collect(), ..block })
+        .collect())
 }

@@ -91,7 +91,9 @@ impl Node {
             return Ok(());
         }
         match self.head().await?.number {
-            head if head < height => Err(Failure::lagging(format!("it is at block {head}, and block {height} is wanted"))),
+            head if head < height => {
+                Err(Failure::lagging(format!("it is at block {head}, and block {height} is wanted")))
+            }
             _ => Ok(()),
         }
     }
@@ -120,8 +122,14 @@ impl Node {
     pub(super) async fn check_together(&self, blocks: &[BlockId]) -> Result<(), Failure> {
         let calls: Vec<_> = blocks.iter().map(|block| header_call(&hex(block.number))).collect();
         let headers = self.endpoint.batch::<Header>(&calls).await?;
-        match blocks.iter().zip(headers).find(|(block, header)| header.map(|header| header.id()) != Some(**block)) {
-            Some((block, _)) => Err(Failure::lagging(format!("block {} changed while it was read", block.number))),
+        match blocks
+            .iter()
+            .zip(headers)
+            .find(|(block, header)| header.map(|header| header.id()) != Some(**block))
+        {
+            Some((block, _)) => {
+                Err(Failure::lagging(format!("block {} changed while it was read", block.number)))
+            }
             None => Ok(()),
         }
     }
@@ -129,14 +137,17 @@ impl Node {
     /// Whether the block is on the chain that ends at `head`.
     pub(super) async fn is_canonical(&self, block: BlockId, head: &Header) -> Result<bool, Failure> {
         let mut header = match block {
-            block if block.number > head.number => return Err(Failure::lagging(format!("it has no block {}", block.number))),
+            block if block.number > head.number => {
+                return Err(Failure::lagging(format!("it has no block {}", block.number)));
+            }
             block if block.hash == head.parent_hash => return Ok(true),
             block if block.number == head.number => *head,
             block => self.first_header(block.number..=head.number).await?,
         };
         // A null answer may be lag or a height without a block. Only the parents can tell.
         while header.number > block.number {
-            let parent: Header = self.require(&Call::new("eth_getBlockByHash", json!([header.parent_hash, false]))).await?;
+            let parent: Header =
+                self.require(&Call::new("eth_getBlockByHash", json!([header.parent_hash, false]))).await?;
             if parent.number >= header.number {
                 return Err(Failure::new(Cause::Unavailable, "a block's parent is not below it"));
             }

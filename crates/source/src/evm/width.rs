@@ -25,7 +25,13 @@ pub(super) struct Width {
 
 impl Default for Width {
     fn default() -> Self {
-        Self { next: FIRST_WIDTH, ceiling: u64::MAX, successes: 0, patience: FIRST_PATIENCE, proven_ceiling: None }
+        Self {
+            next: FIRST_WIDTH,
+            ceiling: u64::MAX,
+            successes: 0,
+            patience: FIRST_PATIENCE,
+            proven_ceiling: None,
+        }
     }
 }
 
@@ -84,10 +90,15 @@ fn hinted_width(range: &RangeInclusive<u64>, message: &str) -> Option<u64> {
         decimal => decimal.replace(',', "").parse().ok(),
     };
     let numbers: Vec<u64> = words.filter_map(number).collect();
-    let suggested = numbers.windows(2).find(|pair| pair[0] == *range.start() && (pair[0]..*range.end()).contains(&pair[1]));
-    let is_about_blocks = (message.contains("block") || message.contains("range")) && !message.contains("results");
-    let is_cap = |number: &u64| (1..span(range)).contains(number) && number != range.start() && number != range.end();
+    let suggested = numbers
+        .windows(2)
+        .find(|pair| pair[0] == *range.start() && (pair[0]..*range.end()).contains(&pair[1]));
+    let is_about_blocks =
+        (message.contains("block") || message.contains("range")) && !message.contains("results");
+    let is_cap =
+        |number: &u64| (1..span(range)).contains(number) && number != range.start() && number != range.end();
     // The refused width may be echoed one short, as the distance between its ends.
-    let cap = numbers.iter().copied().filter(is_cap).min_by_key(|cap| (cap + 1 == span(range), u64::MAX - cap));
+    let cap =
+        numbers.iter().copied().filter(is_cap).min_by_key(|cap| (cap + 1 == span(range), u64::MAX - cap));
     suggested.map(|pair| pair[1] - pair[0] + 1).or(cap.filter(|_| is_about_blocks))
 }

@@ -81,14 +81,18 @@ impl<T> Reply<T> {
 }
 
 pub(crate) fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Failure> {
-    serde_json::from_slice(json).map_err(|error| Failure::new(Cause::Unavailable, format!("the reply is malformed: {error}")))
+    serde_json::from_slice(json)
+        .map_err(|error| Failure::new(Cause::Unavailable, format!("the reply is malformed: {error}")))
 }
 
 impl Endpoint {
     /// A WebSocket sends `subscription` each time it connects.
-    pub(crate) fn new(url: RpcUrl, subscription: &'static str, rate_limit: Option<f64>, timing: Timing) -> Result<Self, Failure> {
-        // Fails only if a provider is already installed, which serves as well.
-        let _ = rustls::crypto::ring::default_provider().install_default();
+    pub(crate) fn new(
+        url: RpcUrl,
+        subscription: &'static str,
+        rate_limit: Option<f64>,
+        timing: Timing,
+    ) -> Result<Self, Failure> {
         let notified = Arc::new(Notify::new());
         let transport = match url.is_websocket() {
             true => Transport::WebSocket(WebSocket::new(url.clone(), subscription, notified.clone())),
@@ -96,7 +100,17 @@ impl Endpoint {
         };
         let max_batch = rate_limit.map_or(MAX_BATCH, |rate| (rate as usize).clamp(1, MAX_BATCH));
         let (throttle, batch_size) = (Throttle::new(rate_limit), max_batch.into());
-        Ok(Self { url, notified, throttle, transport, timing, next_id: 1.into(), batch_size, max_batch, successes: 1.into() })
+        Ok(Self {
+            url,
+            notified,
+            throttle,
+            transport,
+            timing,
+            next_id: 1.into(),
+            batch_size,
+            max_batch,
+            successes: 1.into(),
+        })
     }
 
     /// The result, or `None` for null.
@@ -115,13 +129,18 @@ impl Endpoint {
 
     /// The result of each call, in as few requests as the node takes. One failure fails them all.
     pub(crate) async fn batch<T: DeserializeOwned>(&self, calls: &[Call]) -> Result<Vec<Option<T>>, Failure> {
-        let chunks = try_join_all(calls.chunks(self.batch_size.load(Relaxed)).map(|chunk| self.complete(chunk))).await?;
+        let chunks =
+            try_join_all(calls.chunks(self.batch_size.load(Relaxed)).map(|chunk| self.complete(chunk)))
+                .await?;
         Ok(chunks.into_iter().flatten().collect())
     }
 
     /// The results of calls that one node answered together, where the endpoint takes batches.
     /// Behind a load balancer, that is how to learn something about the node that answers.
-    pub(crate) async fn together<T: DeserializeOwned, const N: usize>(&self, calls: &[Call; N]) -> Result<[Option<T>; N], Failure> {
+    pub(crate) async fn together<T: DeserializeOwned, const N: usize>(
+        &self,
+        calls: &[Call; N],
+    ) -> Result<[Option<T>; N], Failure> {
         let mut results = std::array::from_fn(|_| None);
         let all: Vec<usize> = (0..N).collect();
         for attempt in (1..=ATTEMPTS).filter(|_| self.batch_size.load(Relaxed) >= N) {
@@ -129,9 +148,13 @@ impl Endpoint {
             match self.send_batch(calls, &all, &mut results).await {
                 Ok(None) if results.iter().all(Option::is_some) => return Ok(results.map(Option::flatten)),
                 Ok(None) => {}
-                Ok(Some((at, failure))) if !self.recover(&failure, attempt).await => return Err(self.explain(&calls[at], failure)),
+                Ok(Some((at, failure))) if !self.recover(&failure, attempt).await => {
+                    return Err(self.explain(&calls[at], failure));
+                }
                 Err(failure) if failure.cause == Cause::Refused => break,
-                Err(failure) if !self.recover(&failure, attempt).await && failure.cause != Cause::Unavailable => {
+                Err(failure)
+                    if !self.recover(&failure, attempt).await && failure.cause != Cause::Unavailable =>
+                {
                     return Err(self.explain(&calls[0], failure));
                 }
                 _ => {}
@@ -149,7 +172,8 @@ impl Endpoint {
         let mut attempt = 0;
         loop {
             let size = self.batch_size.load(Relaxed);
-            let missing: Vec<usize> = (0..calls.len()).filter(|at| results[*at].is_none()).take(size).collect();
+            let missing: Vec<usize> =
+                (0..calls.len()).filter(|at| results[*at].is_none()).take(size).collect();
             let outcome = match missing[..] {
                 [] => return Ok(results.into_iter().flatten().collect()),
                 [only] => {
@@ -185,14 +209,18 @@ impl Endpoint {
         wanted: &[usize],
         results: &mut [Option<Option<T>>],
     ) -> Result<Option<(usize, Failure)>, Failure> {
-        let (body, ids) = self.exchange(&wanted.iter().map(|at| &calls[*at]).collect::<Vec<_>>(), true).await?;
+        let (body, ids) =
+            self.exchange(&wanted.iter().map(|at| &calls[*at]).collect::<Vec<_>>(), true).await?;
         let is_list = body.trim_ascii_start().starts_with(b"[");
         let replies: Vec<Reply<&RawValue>> = if is_list { parse(&body)? } else { vec![parse(&body)?] };
         let mut failed = None;
         for reply in replies {
-            let position = reply.id.as_u64().filter(|id| ids.contains(id)).map(|id| wanted[(id - ids.start) as usize]);
+            let position =
+                reply.id.as_u64().filter(|id| ids.contains(id)).map(|id| wanted[(id - ids.start) as usize]);
             match (reply.into_result(), position) {
-                (Ok(result), Some(at)) => results[at] = Some(result.map(|json| parse(json.get().as_bytes())).transpose()?),
+                (Ok(result), Some(at)) => {
+                    results[at] = Some(result.map(|json| parse(json.get().as_bytes())).transpose()?)
+                }
                 (Ok(_), None) => {}
                 (Err(failure), at) => failed = Some((at.unwrap_or(wanted[0]), failure)),
             }
@@ -207,10 +235,12 @@ impl Endpoint {
     async fn exchange(&self, calls: &[&Call], is_batch: bool) -> Result<(Bytes, Range<u64>), Failure> {
         let first = self.next_id.fetch_add(calls.len() as u64, Relaxed);
         let ids = first..first + calls.len() as u64;
-        let list = calls.iter().zip(ids.clone()).map(|(call, id)| call.to_json(id)).collect::<Vec<_>>().join(",");
+        let list =
+            calls.iter().zip(ids.clone()).map(|(call, id)| call.to_json(id)).collect::<Vec<_>>().join(",");
         let request = if is_batch { format!("[{list}]") } else { list };
         let max_bytes = calls.iter().map(|call| call.max_reply_bytes).min().unwrap_or(MAX_REPLY_BYTES);
-        let deadline = if is_batch || calls[0].is_slow { self.timing.request } else { self.timing.request / 3 };
+        let deadline =
+            if is_batch || calls[0].is_slow { self.timing.request } else { self.timing.request / 3 };
         let _permit = self.throttle.admit(calls.len()).await;
         let exchange = async {
             match &self.transport {

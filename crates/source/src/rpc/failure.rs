@@ -56,12 +56,31 @@ impl Failure {
 impl ErrorReply {
     pub(super) fn classify(&self) -> Failure {
         const RATE_LIMITED: &[&str] = &[
-            "rate limit", "rate-limit", "ratelimit", "rate exceeded", "too many requests", "per second", "/sec",
-            "request limit", "request count", "compute units", "credits", "quota", "throughput", "throttl", "slow down",
+            "rate limit",
+            "rate-limit",
+            "ratelimit",
+            "rate exceeded",
+            "too many requests",
+            "per second",
+            "/sec",
+            "request limit",
+            "request count",
+            "compute units",
+            "credits",
+            "quota",
+            "throughput",
+            "throttl",
+            "slow down",
         ];
         const LAGGING: &[&str] = &[
-            "beyond current head", "header not found", "unknown block", "block not found", "not currently canonical",
-            "unfinalized data", "last accepted block", "indexing is in progress",
+            "beyond current head",
+            "header not found",
+            "unknown block",
+            "block not found",
+            "not currently canonical",
+            "unfinalized data",
+            "last accepted block",
+            "indexing is in progress",
         ];
         const PRUNED: &[&str] = &["pruned", "missing trie node", "history unavailable"];
 

@@ -30,12 +30,20 @@ impl Http {
     /// Gives the body of any reply that may hold JSON-RPC, which errors do under many statuses.
     pub(super) async fn exchange(&self, request: String, max_bytes: usize) -> Result<Bytes, Failure> {
         let broken = |error: reqwest::Error| Failure::unavailable(&error.without_url());
-        let post = self.client.post(self.url.0.clone()).header(CONTENT_TYPE, "application/json").body(request);
+        let post =
+            self.client.post(self.url.0.clone()).header(CONTENT_TYPE, "application/json").body(request);
         let mut response = post.send().await.map_err(broken)?;
         let status = response.status();
-        let retry_after = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-        if status == StatusCode::TOO_MANY_REQUESTS || status == StatusCode::PAYMENT_REQUIRED || retry_after.is_some() && !status.is_success() {
-            return Err(Failure::new(Cause::RateLimited(retry_after.map(Duration::from_secs)), format!("HTTP {status}")));
+        let retry_after =
+            response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        if status == StatusCode::TOO_MANY_REQUESTS
+            || status == StatusCode::PAYMENT_REQUIRED
+            || retry_after.is_some() && !status.is_success()
+        {
+            return Err(Failure::new(
+                Cause::RateLimited(retry_after.map(Duration::from_secs)),
+                format!("HTTP {status}"),
+            ));
         }
         let too_large = || Failure::new(Cause::Refused, format!("the reply is over {} MB", max_bytes >> 20));
         let announced = response.content_length().unwrap_or(0);
@@ -51,8 +59,12 @@ impl Http {
         }
         match body.trim_ascii_start().first() {
             Some(b'{' | b'[') => Ok(body.into()),
-            _ if status == StatusCode::PAYLOAD_TOO_LARGE => Err(Failure::new(Cause::Refused, format!("HTTP {status}"))),
-            _ => Err(Failure::new(Cause::Unavailable, format!("HTTP {status}, and the reply is not JSON-RPC"))),
+            _ if status == StatusCode::PAYLOAD_TOO_LARGE => {
+                Err(Failure::new(Cause::Refused, format!("HTTP {status}")))
+            }
+            _ => {
+                Err(Failure::new(Cause::Unavailable, format!("HTTP {status}, and the reply is not JSON-RPC")))
+            }
         }
     }
 }

@@ -36,8 +36,15 @@ struct Record {
 impl<N: AsRef<Endpoint>> Pool<N> {
     pub(crate) fn new(name: String, nodes: Vec<N>, timing: Timing, health: Arc<Health>) -> Self {
         let now = Instant::now();
-        let record = || Record { failures: 0, rests_until: now, shunned_until: now, last_picked: now, last_warning: None };
-        let members = nodes.into_iter().map(|node| Arc::new(Member { node, record: Mutex::new(record()) })).collect();
+        let record = || Record {
+            failures: 0,
+            rests_until: now,
+            shunned_until: now,
+            last_picked: now,
+            last_warning: None,
+        };
+        let members =
+            nodes.into_iter().map(|node| Arc::new(Member { node, record: Mutex::new(record()) })).collect();
         Self { name, timing, health, members }
     }
 
@@ -53,7 +60,12 @@ impl<N: AsRef<Endpoint>> Pool<N> {
             let ((paused_until, load), record) = (member.node.as_ref().throttle.load(), lock(&member.record));
             let is_unwanted = unlike.is_some_and(|node| std::ptr::eq(node, &member.node));
             let penalty = if record.shunned_until > now { self.timing.backoff * 16 } else { Duration::ZERO };
-            (record.rests_until.max(paused_until).max(now) + penalty, is_unwanted, (load * 4.0) as u32, record.last_picked)
+            (
+                record.rests_until.max(paused_until).max(now) + penalty,
+                is_unwanted,
+                (load * 4.0) as u32,
+                record.last_picked,
+            )
         };
         let member = self.members.iter().min_by_key(rank).expect("a pool has an endpoint");
         let rests_until = {

@@ -33,7 +33,12 @@ pub(super) struct Permit<'a>(&'a Throttle);
 
 impl Throttle {
     pub(super) fn new(calls_per_second: Option<f64>) -> Self {
-        let state = State { in_flight: 0, limit: FIRST_CONCURRENCY, has_pushed_back: false, not_before: Instant::now() };
+        let state = State {
+            in_flight: 0,
+            limit: FIRST_CONCURRENCY,
+            has_pushed_back: false,
+            not_before: Instant::now(),
+        };
         let spacing = calls_per_second.map_or(Duration::ZERO, |rate| Duration::from_secs_f64(1.0 / rate));
         Self { state: Mutex::new(state), released: Notify::new(), spacing }
     }

@@ -28,7 +28,8 @@ impl RpcUrl {
     pub(super) fn scrub(&self, text: &str) -> String {
         let url = &self.0;
         let parts = [url.username(), url.password().unwrap_or(""), url.path(), url.query().unwrap_or("")];
-        let secrets = parts.into_iter().flat_map(|part| part.split(['/', '&', '='])).filter(|part| part.len() >= 4);
+        let secrets =
+            parts.into_iter().flat_map(|part| part.split(['/', '&', '='])).filter(|part| part.len() >= 4);
         let text = secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "…"));
         text.chars().take(400).map(|letter| if letter.is_control() { ' ' } else { letter }).collect()
     }

@@ -62,7 +62,8 @@ impl WebSocket {
         let limit = Some(MAX_REPLY_BYTES);
         let config = WebSocketConfig::default().max_message_size(limit).max_frame_size(limit);
         let broken = |error| Failure::unavailable(&error);
-        let (mut socket, _) = connect_async_with_config(self.url.0.as_str(), Some(config), true).await.map_err(broken)?;
+        let (mut socket, _) =
+            connect_async_with_config(self.url.0.as_str(), Some(config), true).await.map_err(broken)?;
         socket.send(Message::text(self.subscription)).await.map_err(broken)?;
         let (requests, queue) = mpsc::unbounded_channel();
         tokio::spawn(serve(socket, queue, self.notified.clone()));
@@ -90,7 +91,9 @@ async fn serve(
         };
         let data = message.into_data();
         let routing = match data.trim_ascii_start().first() {
-            Some(b'[') => serde_json::from_slice::<Vec<Routing>>(&data).ok().and_then(|mut items| items.pop()),
+            Some(b'[') => {
+                serde_json::from_slice::<Vec<Routing>>(&data).ok().and_then(|mut items| items.pop())
+            }
             _ => serde_json::from_slice(&data).ok(),
         };
         let first_id = match routing {
@@ -98,7 +101,9 @@ async fn serve(
                 notified.notify_one();
                 continue;
             }
-            Some(Routing { id: Some(id), .. }) => waiting.range(..=id).next_back().filter(|(_, (end, _))| id < *end),
+            Some(Routing { id: Some(id), .. }) => {
+                waiting.range(..=id).next_back().filter(|(_, (end, _))| id < *end)
+            }
             // The refusal of a whole batch has no id.
             Some(_) => waiting.iter().find(|(first, (end, _))| end - *first > 1),
             None => None,

@@ -97,7 +97,8 @@ pub(crate) trait Dialect: Send + Sync {
     fn pattern(&self, placement: Placement, text: &str) -> (&'static str, String);
 
     /// The list holds all, or else any, of `items`, which are not null.
-    fn list_holds(&self, list: &Operand, all: bool, items: Vec<Value>, parameters: &mut Parameters) -> String;
+    fn list_holds(&self, list: &Operand, all: bool, items: Vec<Value>, parameters: &mut Parameters)
+    -> String;
 
     fn json_contains(&self, json: &str, part: &str) -> String;
 
@@ -161,7 +162,10 @@ impl ByteBudget {
     fn spend(&mut self, row: Vec<Value>) -> Result<Row> {
         self.used += row.iter().map(|value| size_of::<Value>() / 4 + value.heap_size()).sum::<usize>();
         if self.used > self.limit {
-            return Err(StoreError::OverLimit(format!("the result passes the limit of {} bytes", self.limit)));
+            return Err(StoreError::OverLimit(format!(
+                "the result passes the limit of {} bytes",
+                self.limit
+            )));
         }
         Ok(row.into())
     }

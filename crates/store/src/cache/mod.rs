@@ -94,7 +94,10 @@ impl Cache {
     pub(crate) fn take_changes(&mut self, is_chosen: impl Fn(EntityId, &TableCache) -> bool) -> Batch {
         let tables = self.tables.iter_mut().enumerate().map(|(position, table)| (EntityId(position), table));
         let chosen = tables.filter(|(entity, table)| table.pending_bytes > 0 && is_chosen(*entity, table));
-        Batch { entities: chosen.map(|(entity, table)| (entity, table.take_changes())).collect(), ..Batch::default() }
+        Batch {
+            entities: chosen.map(|(entity, table)| (entity, table.take_changes())).collect(),
+            ..Batch::default()
+        }
     }
 
     /// Hands the changes of the chosen tables to the open transaction.
@@ -115,7 +118,8 @@ impl Cache {
             return Ok(());
         }
         (self.bytes_since_tick, self.clock) = (0, self.clock.saturating_add(1));
-        let is_crowded = self.tables.iter().map(|table| table.pending_bytes).sum::<usize>() > self.max_bytes / 2;
+        let is_crowded =
+            self.tables.iter().map(|table| table.pending_bytes).sum::<usize>() > self.max_bytes / 2;
         self.flush(|_, table| is_crowded || table.is_write_once())?;
         for table in self.tables.iter_mut().filter(|table| !table.is_reread && table.bytes > slice / 2) {
             table.evict(u32::MAX);

@@ -101,14 +101,19 @@ impl TableCache {
         if !self.holds(id_of(&row)) {
             self.account(&row, true);
             let (hasher, entry) = (&self.hasher, Entry { row, state: State::Stored, last_used: now });
-            self.entries.insert_unique(hasher.hash_one(id_of(&entry.row)), entry, |e| hasher.hash_one(id_of(&e.row)));
+            self.entries
+                .insert_unique(hasher.hash_one(id_of(&entry.row)), entry, |e| hasher.hash_one(id_of(&e.row)));
         }
     }
 
     /// Saves the row, or removes the row with its id. If the database has that id, it is in the cache.
     pub(super) fn write(&mut self, row: Row, is_present: bool, now: u32) {
         let (hasher, id) = (&self.hasher, id_of(&row));
-        let slot = self.entries.entry(hasher.hash_one(id), |e| id_of(&e.row) == id, |e| hasher.hash_one(id_of(&e.row)));
+        let slot = self.entries.entry(
+            hasher.hash_one(id),
+            |e| id_of(&e.row) == id,
+            |e| hasher.hash_one(id_of(&e.row)),
+        );
         let old = match slot {
             Slot::Vacant(_) if !is_present => return,
             Slot::Vacant(slot) => {
@@ -164,9 +169,13 @@ impl TableCache {
         let mut changes = Changes::default();
         for stored in self.pending.drain(..) {
             let id = id_of(&stored);
-            let Ok(mut slot) = self.entries.find_entry(self.hasher.hash_one(id), |e| id_of(&e.row) == id) else { continue };
+            let Ok(mut slot) = self.entries.find_entry(self.hasher.hash_one(id), |e| id_of(&e.row) == id)
+            else {
+                continue;
+            };
             let row = slot.get().row.clone();
-            let rekeyed = |(index, _): &(Index, _)| index.fields.iter().any(|field| row[*field] != stored[*field]);
+            let rekeyed =
+                |(index, _): &(Index, _)| index.fields.iter().any(|field| row[*field] != stored[*field]);
             match std::mem::replace(&mut slot.get_mut().state, State::Stored) {
                 State::New => changes.inserts.push(row),
                 // Out and in again, so that rows which trade keys never hold the same one.

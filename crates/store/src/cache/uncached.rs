@@ -83,7 +83,8 @@ impl Uncached {
                 return;
             }
             self.room_in_filter = FIRST_FILTER_IDS << (2 * self.filters.len());
-            self.filters.push(BloomFilter::with_false_pos(FALSE_POSITIVES).expected_items(self.room_in_filter));
+            self.filters
+                .push(BloomFilter::with_false_pos(FALSE_POSITIVES).expected_items(self.room_in_filter));
         }
         self.room_in_filter -= 1;
         self.filters.last_mut().map(|filter| filter.insert(id));

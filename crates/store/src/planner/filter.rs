@@ -23,7 +23,13 @@ impl Planner<'_> {
     }
 
     /// A balanced tree, since SQLite limits the depth of an expression.
-    fn combine(&mut self, scope: &mut Scope, parts: &[Filter], operator: &str, empty: &str) -> Result<String> {
+    fn combine(
+        &mut self,
+        scope: &mut Scope,
+        parts: &[Filter],
+        operator: &str,
+        empty: &str,
+    ) -> Result<String> {
         match parts {
             [] => Ok(empty.into()),
             [only] => self.filter(scope, only),
@@ -58,7 +64,9 @@ impl Planner<'_> {
             Test::Compare(comparison, value) => {
                 format!("{sql} {} {}", operator(*comparison), parameters.bind(value.clone(), kind))
             }
-            Test::In(values) if values.len() == 1 => format!("{sql} = {}", parameters.bind(values[0].clone(), kind)),
+            Test::In(values) if values.len() == 1 => {
+                format!("{sql} = {}", parameters.bind(values[0].clone(), kind))
+            }
             Test::In(values) => parameters.is_in_list(sql, values.clone(), kind),
             Test::Substring(placement, text) => {
                 let (operator, pattern) = dialect.pattern(*placement, text);
@@ -73,8 +81,12 @@ impl Planner<'_> {
                 }
                 dialect.list_holds(operand, all, present, parameters)
             }
-            Test::JsonContains(part) => dialect.json_contains(sql, &parameters.bind(part.clone(), &Kind::JSON)),
-            Test::JsonHasKey(key) => dialect.json_has_key(sql, &parameters.bind(Value::text(key), &Kind::TEXT)),
+            Test::JsonContains(part) => {
+                dialect.json_contains(sql, &parameters.bind(part.clone(), &Kind::JSON))
+            }
+            Test::JsonHasKey(key) => {
+                dialect.json_has_key(sql, &parameters.bind(Value::text(key), &Kind::TEXT))
+            }
         }
     }
 }

@@ -50,14 +50,20 @@ pub(crate) struct Planner<'a> {
 
 impl<'a> Planner<'a> {
     pub(crate) fn new(layout: &'a Layout) -> Self {
-        Self { layout, parameters: Parameters::new(layout.dialect), entities: Vec::new(), searched: Vec::new() }
+        Self {
+            layout,
+            parameters: Parameters::new(layout.dialect),
+            entities: Vec::new(),
+            searched: Vec::new(),
+        }
     }
 
     /// `max_rows` bounds the whole result.
     pub(crate) fn select(mut self, select: Select<'_>, max_rows: Option<u64>) -> Result<Plan> {
         let Select { entity, columns, query, parents } = select;
         let mut scope = self.scope(entity);
-        let columns = columns.iter().map(|path| self.operand(&mut scope, path)).collect::<Result<Vec<_>>>()?;
+        let columns =
+            columns.iter().map(|path| self.operand(&mut scope, path)).collect::<Result<Vec<_>>>()?;
         self.searched.clear();
         let (mut from, mut offset, mut limit) = (String::new(), query.offset, query.limit);
         let condition = match parents {
@@ -70,14 +76,19 @@ impl<'a> Planner<'a> {
             }
             Some(Parents { field, ids }) => {
                 let of_parents = Filter::field(field, chainwake_schema::Test::In(ids.to_vec()));
-                format!("{} AND {}", self.filter(&mut scope, &of_parents)?, self.filter(&mut scope, &query.filter)?)
+                format!(
+                    "{} AND {}",
+                    self.filter(&mut scope, &of_parents)?,
+                    self.filter(&mut scope, &query.filter)?
+                )
             }
             None => self.filter(&mut scope, &query.filter)?,
         };
         let order = self.order(&mut scope, &query.order)?;
         let page = page(offset, limit.into_iter().chain(max_rows).min());
         let list = columns.iter().map(|column| &*column.sql).collect::<Vec<_>>().join(", ");
-        let sql = format!("SELECT {list} FROM {from}{} WHERE {condition} ORDER BY {order}{page}", scope.tables());
+        let sql =
+            format!("SELECT {list} FROM {from}{} WHERE {condition} ORDER BY {order}{page}", scope.tables());
         Ok(self.finish(sql, columns.into_iter().map(|column| column.kind).collect()))
     }
 
@@ -97,9 +108,12 @@ impl<'a> Planner<'a> {
     fn page_of_parent(&mut self, entity: EntityId, field: &str, query: &Query) -> Result<String> {
         let mut scope = self.scope(entity);
         let relation = self.operand(&mut scope, &[field.to_owned()])?.sql;
-        let (condition, order) = (self.filter(&mut scope, &query.filter)?, self.order(&mut scope, &query.order)?);
+        let (condition, order) =
+            (self.filter(&mut scope, &query.filter)?, self.order(&mut scope, &query.order)?);
         let (alias, tables, page) = (scope.alias(), scope.tables(), page(query.offset, query.limit));
-        Ok(format!("SELECT {alias}.id FROM {tables} WHERE {relation} = parent.value AND {condition} ORDER BY {order}{page}"))
+        Ok(format!(
+            "SELECT {alias}.id FROM {tables} WHERE {relation} = parent.value AND {condition} ORDER BY {order}{page}"
+        ))
     }
 
     fn order(&mut self, scope: &mut Scope, order: &[Order]) -> Result<String> {

@@ -84,7 +84,9 @@ impl<'a> Planner<'a> {
     fn enter(&mut self, scope: &mut Scope, place: Place<'a>) -> Option<Source> {
         match place {
             Place::Row(source) => Some(source),
-            Place::Value(Operand { kind: Kind::Relation(entity), sql, .. }, ..) => Some(self.join(scope, entity, 0, sql)),
+            Place::Value(Operand { kind: Kind::Relation(entity), sql, .. }, ..) => {
+                Some(self.join(scope, entity, 0, sql))
+            }
             Place::Value(..) => None,
         }
     }
@@ -108,7 +110,9 @@ impl<'a> Planner<'a> {
         for name in path {
             place = match place {
                 // The relation's own column has the id, with no join.
-                Place::Value(operand, column, inside) if matches!(operand.kind, Kind::Relation(_)) && name == "id" => {
+                Place::Value(operand, column, inside)
+                    if matches!(operand.kind, Kind::Relation(_)) && name == "id" =>
+                {
                     Place::Value(Operand { kind: Kind::TEXT, ..operand }, column, inside)
                 }
                 Place::Value(operand, column, mut inside) if !matches!(operand.kind, Kind::Relation(_)) => {
@@ -116,7 +120,11 @@ impl<'a> Planner<'a> {
                     let field = field.ok_or_else(unknown)?;
                     inside.push(&field.name);
                     let sql = self.layout.dialect.property(&column, &inside, &field.ty.kind);
-                    Place::Value(Operand { sql, kind: field.ty.kind.clone(), nullable: true, is_in_json: true }, column, inside)
+                    Place::Value(
+                        Operand { sql, kind: field.ty.kind.clone(), nullable: true, is_in_json: true },
+                        column,
+                        inside,
+                    )
                 }
                 place => {
                     let source = self.enter(scope, place).ok_or_else(unknown)?;
@@ -125,9 +133,12 @@ impl<'a> Planner<'a> {
                             let operand = self.column(scope, &source, position);
                             Place::Value(operand.clone(), operand.sql, Vec::new())
                         }
-                        Some(Member::Lookup(lookup)) if !lookup.many => {
-                            Place::Row(self.join(scope, lookup.entity, lookup.field, format!("{}.id", source.alias)))
-                        }
+                        Some(Member::Lookup(lookup)) if !lookup.many => Place::Row(self.join(
+                            scope,
+                            lookup.entity,
+                            lookup.field,
+                            format!("{}.id", source.alias),
+                        )),
                         _ => return Err(unknown()),
                     }
                 }

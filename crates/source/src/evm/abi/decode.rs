@@ -27,7 +27,9 @@ impl AbiType {
         match self {
             Self::Bytes | Self::String | Self::List(_, None) => None,
             Self::List(item, Some(length)) => Some(item.fixed_size()?.saturating_mul(*length)),
-            Self::Tuple(members) => members.iter().try_fold(0usize, |size, member| Some(size.saturating_add(member.ty.fixed_size()?))),
+            Self::Tuple(members) => members
+                .iter()
+                .try_fold(0usize, |size, member| Some(size.saturating_add(member.ty.fixed_size()?))),
             _ => Some(32),
         }
     }
@@ -77,7 +79,9 @@ impl Decoder {
                 Some(Arg::Bytes(data[32..].get(..length)?.into()))
             }
             AbiType::List(item, Some(count)) => self.sequence(std::iter::repeat_n(&**item, *count), data),
-            AbiType::List(item, None) => self.sequence(std::iter::repeat_n(&**item, length(data)?), &data[32..]),
+            AbiType::List(item, None) => {
+                self.sequence(std::iter::repeat_n(&**item, length(data)?), &data[32..])
+            }
             AbiType::Tuple(members) => self.sequence(members.iter().map(|member| &member.ty), data),
             _ => Some(word(ty, &B256::from(data.first_chunk::<32>()?))),
         }

@@ -5,8 +5,7 @@ mod decode;
 use alloy_dyn_abi::{DynSolType, Specifier};
 use alloy_json_abi::{AbiItem, Event};
 use alloy_primitives::B256;
-use serde::Deserialize;
-use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value as Json;
 
 pub use self::decode::Arg;
@@ -68,10 +67,11 @@ pub enum AbiType {
 }
 
 impl Abi {
-    /// Reads a JSON ABI, a Foundry or Hardhat artifact, or a JSON list of signatures.
+    /// Adds the events of a JSON ABI, a Foundry or Hardhat artifact, or a JSON list of signatures.
     /// The error has the line and the column.
-    pub fn from_json(text: &str) -> Result<Self, serde_json::Error> {
-        serde_json::from_str(text)
+    pub fn add_json(self, text: &str) -> Result<Self, serde_json::Error> {
+        let mut json = serde_json::Deserializer::from_str(text);
+        self.deserialize(&mut json).and_then(|abi| json.end().map(|()| abi))
     }
 
     /// Adds the event that a signature such as `event Transfer(address indexed from, …)` declares.
@@ -79,7 +79,9 @@ impl Abi {
     pub fn add_signature(&mut self, signature: &str) -> Result<(), String> {
         let signature = signature.trim().trim_end_matches(';');
         let item = AbiItem::parse(signature).or_else(|_| Event::parse(signature).map(AbiItem::from));
-        match item.map_err(|_| format!("`{signature}` is not a signature like `event Name(uint256 indexed id)`"))? {
+        match item
+            .map_err(|_| format!("`{signature}` is not a signature like `event Name(uint256 indexed id)`"))?
+        {
             AbiItem::Event(event) => self.add(&event),
             _ => Ok(()),
         }
@@ -89,12 +91,15 @@ impl Abi {
         let invalid = |cause: String| format!("the event `{}`: {cause}", event.name);
         let mut params = Vec::new();
         for input in &event.inputs {
-            let ty = input.resolve().map_err(|_| invalid(format!("`{}` is not a Solidity type", input.ty)))?;
+            let ty =
+                input.resolve().map_err(|_| invalid(format!("`{}` is not a Solidity type", input.ty)))?;
             if ty.nesting_depth() > MAX_TYPE_DEPTH {
                 return Err(invalid(format!("a type is nested more than {MAX_TYPE_DEPTH} deep")));
             }
             let ty = match convert(&ty, &input.components) {
-                AbiType::Bytes | AbiType::String | AbiType::List(..) | AbiType::Tuple(_) if input.indexed => AbiType::FixedBytes(32),
+                AbiType::Bytes | AbiType::String | AbiType::List(..) | AbiType::Tuple(_) if input.indexed => {
+                    AbiType::FixedBytes(32)
+                }
                 ty => ty,
             };
             params.push(Param { name: unique_name(&input.name, &params), ty, indexed: input.indexed });
@@ -105,7 +110,11 @@ impl Abi {
         let topic = (!event.anonymous).then(|| event.selector());
         let event = EventType { name: event.name.clone(), signature: event.signature(), topic, params };
         let layout = |event: &EventType| event.params.iter().map(|param| param.indexed).collect::<Vec<_>>();
-        if !self.events.iter().any(|known| known.signature == event.signature && layout(known) == layout(&event)) {
+        if !self
+            .events
+            .iter()
+            .any(|known| known.signature == event.signature && layout(known) == layout(&event))
+        {
             self.events.push(event);
         }
         Ok(())
@@ -114,7 +123,9 @@ impl Abi {
     /// The events with this name or this full signature.
     pub fn events_named(&self, name: &str) -> impl Iterator<Item = &EventType> {
         let signature = Event::parse(name).map(|event| event.signature()).ok();
-        self.events.iter().filter(move |event| event.name == name || Some(&event.signature) == signature.as_ref())
+        self.events
+            .iter()
+            .filter(move |event| event.name == name || Some(&event.signature) == signature.as_ref())
     }
 }
 
@@ -134,12 +145,19 @@ fn convert(ty: &DynSolType, components: &[alloy_json_abi::Param]) -> AbiType {
         DynSolType::Bytes => AbiType::Bytes,
         DynSolType::String => AbiType::String,
         DynSolType::Array(item) => AbiType::List(Box::new(convert(item, components)), None),
-        DynSolType::FixedArray(item, length) => AbiType::List(Box::new(convert(item, components)), Some(*length)),
+        DynSolType::FixedArray(item, length) => {
+            AbiType::List(Box::new(convert(item, components)), Some(*length))
+        }
         DynSolType::Tuple(members) => {
             let mut params = Vec::new();
             for (position, member) in members.iter().enumerate() {
-                let (name, inner) = components.get(position).map_or(("", &[][..]), |named| (&named.name, &named.components));
-                params.push(Param { name: unique_name(name, &params), ty: convert(member, inner), indexed: false });
+                let (name, inner) =
+                    components.get(position).map_or(("", &[][..]), |named| (&named.name, &named.components));
+                params.push(Param {
+                    name: unique_name(name, &params),
+                    ty: convert(member, inner),
+                    indexed: false,
+                });
             }
             AbiType::Tuple(params)
         }
@@ -147,9 +165,11 @@ fn convert(ty: &DynSolType, components: &[alloy_json_abi::Param]) -> AbiType {
 }
 
 /// Item by item, so that an error has the position of its item.
-impl<'de> Deserialize<'de> for Abi {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Self::default())
+impl<'de> DeserializeSeed<'de> for Abi {
+    type Value = Self;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(self)
     }
 }
 
@@ -168,7 +188,9 @@ impl<'de> Visitor<'de> for Abi {
                     item.entry("anonymous").or_insert(false.into());
                     // Through text, since the ABI's types borrow from what they read.
                     let event = serde_json::from_str(&Json::Object(item).to_string());
-                    event.map_err(|error| format!("an event is malformed: {}", cause_of(&error))).and_then(|event| self.add(&event))
+                    event
+                        .map_err(|error| format!("an event is malformed: {}", cause_of(&error)))
+                        .and_then(|event| self.add(&event))
                 }
                 Json::Object(_) => Ok(()),
                 other => Err(format!("`{other}` is not an ABI item")),
@@ -178,12 +200,16 @@ impl<'de> Visitor<'de> for Abi {
         Ok(self)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut artifact: A) -> Result<Self, A::Error> {
-        let mut abi = None;
+    fn visit_map<A: MapAccess<'de>>(mut self, mut artifact: A) -> Result<Self, A::Error> {
+        let mut has_abi = false;
         while let Some(key) = artifact.next_key::<String>()? {
-            if key == "abi" { abi = Some(artifact.next_value()?) } else { artifact.next_value::<de::IgnoredAny>()?; }
+            if key == "abi" {
+                (self, has_abi) = (artifact.next_value_seed(self)?, true);
+            } else {
+                artifact.next_value::<de::IgnoredAny>()?;
+            }
         }
-        abi.ok_or_else(|| de::Error::missing_field("abi"))
+        if has_abi { Ok(self) } else { Err(de::Error::missing_field("abi")) }
     }
 }
 

@@ -93,7 +93,11 @@ fn encode_array<T>(
 }
 
 fn item_type(ty: &Type) -> Result<&Type, CodecError> {
-    if let types::Kind::Array(item) = ty.kind() { Ok(item) } else { Err(format!("{ty} is not an array").into()) }
+    if let types::Kind::Array(item) = ty.kind() {
+        Ok(item)
+    } else {
+        Err(format!("{ty} is not an array").into())
+    }
 }
 
 pub(super) fn decode(raw: Option<&[u8]>, ty: &Type, kind: &Kind) -> Result<Value, CodecError> {
@@ -106,8 +110,12 @@ pub(super) fn decode(raw: Option<&[u8]>, ty: &Type, kind: &Kind) -> Result<Value
         (&Type::INT8, _) => Value::Int(raw.try_get_i64()?),
         (&Type::NUMERIC, Kind::Scalar(Scalar::Float)) => Value::float(numeric::decode(raw)?.parse()?)?,
         (&Type::NUMERIC, Kind::Scalar(scalar)) => Value::parse(*scalar, &numeric::decode(raw)?)?,
-        (&Type::TIMESTAMPTZ, _) => Value::DateTime(DateTime::from_micros(raw.try_get_i64()?.saturating_add(EPOCH_MICROS))?),
-        (&Type::JSONB, _) => Value::from_json(kind, &serde_json::from_slice(raw.get(1..).unwrap_or_default())?)?,
+        (&Type::TIMESTAMPTZ, _) => {
+            Value::DateTime(DateTime::from_micros(raw.try_get_i64()?.saturating_add(EPOCH_MICROS))?)
+        }
+        (&Type::JSONB, _) => {
+            Value::from_json(kind, &serde_json::from_slice(raw.get(1..).unwrap_or_default())?)?
+        }
         (_, Kind::List(item)) => {
             let (ty, array) = (item_type(ty)?, wire::array_from_sql(raw)?);
             Value::List(array.values().map(|raw| decode(raw, ty, &item.kind)).collect::<Vec<_>>()?.into())
@@ -130,9 +138,12 @@ impl ToSql for Bound<'_> {
 
 impl ToSql for Records<'_> {
     fn to_sql(&self, ty: &Type, out: &mut BytesMut) -> Result<IsNull, CodecError> {
-        let types::Kind::Composite(columns) = item_type(ty)?.kind() else { return Err("not a row type".into()) };
+        let types::Kind::Composite(columns) = item_type(ty)?.kind() else {
+            return Err("not a row type".into());
+        };
         // By name, since the schema may list its fields in another order than when the table was made.
-        let position = |column: &types::Field| self.fields.iter().position(|field| field.column == column.name());
+        let position =
+            |column: &types::Field| self.fields.iter().position(|field| field.column == column.name());
         let positions: Vec<_> = columns.iter().map(position).collect();
         encode_array(self.rows, ty, out, |row, _, out| {
             out.put_u32(columns.len() as u32);

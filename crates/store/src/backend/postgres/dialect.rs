@@ -45,8 +45,12 @@ impl Dialect for PostgresDialect {
     /// A B-tree cannot hold long values. When the first one comes, the index becomes one on its first
     /// column, of a kind that can. It keeps its name, so it is not built again.
     fn make_room(&self, table: &Table, rows: &[Row]) -> Vec<String> {
-        let key_size = |index: &Index, row: &Row| index.fields.iter().map(|field| 16 + row[*field].heap_size()).sum::<usize>();
-        let overflows = |index: &&Index| !index.unique && rows.iter().any(|row| key_size(index, row) > MAX_BTREE_KEY_BYTES);
+        let key_size = |index: &Index, row: &Row| {
+            index.fields.iter().map(|field| 16 + row[*field].heap_size()).sum::<usize>()
+        };
+        let overflows = |index: &&Index| {
+            !index.unique && rows.iter().any(|row| key_size(index, row) > MAX_BTREE_KEY_BYTES)
+        };
         let replace = |index: &Index| {
             let method = match table.fields[index.fields[0]].ty.kind {
                 Kind::Scalar(Scalar::String) => "spgist",
@@ -99,7 +103,8 @@ impl Dialect for PostgresDialect {
     }
 
     fn pattern(&self, placement: Placement, text: &str) -> (&'static str, String) {
-        let escape = |letter: char| if letter.is_ascii_punctuation() { format!("\\{letter}") } else { letter.into() };
+        let escape =
+            |letter: char| if letter.is_ascii_punctuation() { format!("\\{letter}") } else { letter.into() };
         let exact = || text.chars().map(escape).collect::<String>();
         match placement {
             Placement::Anywhere => ("LIKE", format!("%{}%", exact())),
@@ -109,13 +114,22 @@ impl Dialect for PostgresDialect {
         }
     }
 
-    fn list_holds(&self, list: &Operand, all: bool, items: Vec<Value>, parameters: &mut Parameters) -> String {
+    fn list_holds(
+        &self,
+        list: &Operand,
+        all: bool,
+        items: Vec<Value>,
+        parameters: &mut Parameters,
+    ) -> String {
         let items = Value::List(items.into());
         let (operator, operand) = match (list.is_in_json, all) {
             (false, true) => ("@>", parameters.bind(items, &list.kind)),
             (false, false) => ("&&", parameters.bind(items, &list.kind)),
             (true, true) => ("@>", parameters.bind(items, &Kind::JSON)),
-            (true, false) => ("@>", format!("ANY (ARRAY(SELECT jsonb_array_elements({})))", parameters.bind(items, &Kind::JSON))),
+            (true, false) => (
+                "@>",
+                format!("ANY (ARRAY(SELECT jsonb_array_elements({})))", parameters.bind(items, &Kind::JSON)),
+            ),
         };
         format!("{} {operator} {operand}", list.sql)
     }

@@ -37,7 +37,8 @@ const WRITER_SETTINGS: &str = "SELECT set_config(name, wanted, false) FROM pg_se
     ('tcp_keepalives_count', '3'), ('statement_timeout', '0'), ('idle_in_transaction_session_timeout', '0'),
     ('jit', 'off')) AS ours (name, wanted) USING (name)";
 /// One lock for each schema, held until the session that writes ends.
-const TAKE_LOCK: &str = "SELECT pg_try_advisory_lock(hashtext('chainwake'), hashtext(coalesce(current_schema(), '')))";
+const TAKE_LOCK: &str =
+    "SELECT pg_try_advisory_lock(hashtext('chainwake'), hashtext(coalesce(current_schema(), '')))";
 
 pub(crate) struct Postgres {
     config: Config,
@@ -65,7 +66,9 @@ impl Postgres {
     async fn open(&self, role: Role) -> Result<PostgresConnection> {
         let (client, socket) = self.config.connect(self.tls.clone()).await?;
         if let Some(encoding) = socket.parameter("server_encoding").filter(|encoding| *encoding != "UTF8") {
-            return Err(StoreError::Refused(format!("its encoding is {encoding}; create it with ENCODING 'UTF8'")));
+            return Err(StoreError::Refused(format!(
+                "its encoding is {encoding}; create it with ENCODING 'UTF8'"
+            )));
         }
         // A failure of the socket reaches the client's next call.
         tokio::spawn(socket);
@@ -126,13 +129,16 @@ impl Connection for PostgresConnection {
 
     async fn query(&mut self, statement: &Statement, budget: &mut ByteBudget) -> Result<Vec<Row>> {
         let prepared = self.prepare(&statement.sql).await?;
-        let mut stream = pin!(self.client.query_raw(&prepared, statement.parameters.iter().map(Bound)).await?);
+        let mut stream =
+            pin!(self.client.query_raw(&prepared, statement.parameters.iter().map(Bound)).await?);
         let mut rows = Vec::new();
         while let Some(row) = stream.try_next().await? {
-            let values = statement.columns.iter().zip(row.columns()).enumerate().map(|(at, (kind, column))| {
-                let Raw(bytes) = row.try_get(at)?;
-                codec::decode(bytes, column.type_(), kind).map_err(|cause| StoreError::damaged("a value", cause))
-            });
+            let values =
+                statement.columns.iter().zip(row.columns()).enumerate().map(|(at, (kind, column))| {
+                    let Raw(bytes) = row.try_get(at)?;
+                    codec::decode(bytes, column.type_(), kind)
+                        .map_err(|cause| StoreError::damaged("a value", cause))
+                });
             rows.push(budget.spend(values.collect::<Result<_>>()?)?);
         }
         Ok(rows)
@@ -178,7 +184,9 @@ impl From<tokio_postgres::Error> for StoreError {
         let Some(report) = error.as_db_error() else {
             let is_io = |cause: &(dyn std::error::Error + 'static)| {
                 // A refused certificate arrives as invalid data.
-                cause.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() != std::io::ErrorKind::InvalidData)
+                cause
+                    .downcast_ref::<std::io::Error>()
+                    .is_some_and(|io| io.kind() != std::io::ErrorKind::InvalidData)
             };
             let may_pass = error.is_closed() || error.source().is_some_and(is_io);
             let message = format!("PostgreSQL: {}", describe(&error));

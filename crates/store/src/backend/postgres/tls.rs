@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{CryptoProvider, ring, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{CryptoProvider, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
@@ -33,12 +33,14 @@ pub(super) fn split_options(url: &str, base: &Path) -> Result<(String, MakeRustl
         "disable" => "sslmode=disable",
         _ => return Err("`sslmode` is disable, prefer, require, verify-ca or verify-full".into()),
     });
-    let provider = Arc::new(ring::default_provider());
+    let provider = Arc::new(aws_lc_rs::default_provider());
     let chain: Option<Arc<dyn ServerCertVerifier>> = match root_file {
-        Some(file) => Some(verifier_for(&base.join(file), &provider).map_err(|cause| format!("`sslrootcert`: {cause}"))?),
-        None if must_verify => {
-            Some(Arc::new(rustls_platform_verifier::Verifier::new(provider.clone()).map_err(|e| e.to_string())?))
-        }
+        Some(file) => Some(
+            verifier_for(&base.join(file), &provider).map_err(|cause| format!("`sslrootcert`: {cause}"))?,
+        ),
+        None if must_verify => Some(Arc::new(
+            rustls_platform_verifier::Verifier::new(provider.clone()).map_err(|e| e.to_string())?,
+        )),
         None => None,
     };
     let config = ClientConfig::builder_with_provider(provider.clone())
@@ -81,7 +83,9 @@ impl ServerCertVerifier for Verifier {
         use CertificateError::{NotValidForName, NotValidForNameContext};
         let Some(chain) = &self.chain else { return Ok(ServerCertVerified::assertion()) };
         match chain.verify_server_cert(certificate, intermediates, name, ocsp, now) {
-            Err(Error::InvalidCertificate(NotValidForName | NotValidForNameContext { .. })) if !self.checks_name => {
+            Err(Error::InvalidCertificate(NotValidForName | NotValidForNameContext { .. }))
+                if !self.checks_name =>
+            {
                 Ok(ServerCertVerified::assertion())
             }
             verdict => verdict,

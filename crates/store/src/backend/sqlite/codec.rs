@@ -34,9 +34,10 @@ pub(super) fn decode(stored: ValueRef<'_>, kind: &Kind) -> Result<Value, Invalid
         (ValueRef::Integer(number), Kind::Scalar(Scalar::Int)) => Ok(Value::Int(number)),
         (ValueRef::Real(number), Kind::Scalar(Scalar::Float)) => Value::float(number),
         (ValueRef::Blob(bytes), Kind::Scalar(Scalar::Bytes)) => Ok(Value::Bytes(bytes.into())),
-        (ValueRef::Text(json), kind) if !kind.is_ordered() => {
-            Value::from_json(kind, &serde_json::from_slice(json).map_err(|error| InvalidValue(error.to_string()))?)
-        }
+        (ValueRef::Text(json), kind) if !kind.is_ordered() => Value::from_json(
+            kind,
+            &serde_json::from_slice(json).map_err(|error| InvalidValue(error.to_string()))?,
+        ),
         (ValueRef::Text(text), Kind::Scalar(scalar)) => Value::parse(*scalar, &String::from_utf8_lossy(text)),
         (ValueRef::Text(text), _) => Ok(Value::text(&String::from_utf8_lossy(text))),
         (other, _) => Err(InvalidValue::expected("the column's type", other.data_type())),

@@ -41,7 +41,9 @@ impl Dialect for SqliteDialect {
 
     fn items(&self, list: &str, kind: &Kind) -> String {
         match kind {
-            Kind::Scalar(Scalar::Bytes) => format!("(SELECT unhex(substr(value, 3)) AS value FROM json_each({list}))"),
+            Kind::Scalar(Scalar::Bytes) => {
+                format!("(SELECT unhex(substr(value, 3)) AS value FROM json_each({list}))")
+            }
             _ => format!("json_each({list})"),
         }
     }
@@ -50,14 +52,17 @@ impl Dialect for SqliteDialect {
         let path = format!("'$.{}'", path.join("."));
         match kind {
             kind if !kind.is_ordered() => format!("({json} -> {path})"),
-            Kind::Scalar(Scalar::BigInt | Scalar::BigDecimal) => format!("({json} ->> {path}) COLLATE decimal"),
+            Kind::Scalar(Scalar::BigInt | Scalar::BigDecimal) => {
+                format!("({json} ->> {path}) COLLATE decimal")
+            }
             Kind::Scalar(Scalar::Bytes) => format!("unhex(substr({json} ->> {path}, 3))"),
             _ => format!("({json} ->> {path})"),
         }
     }
 
     fn pattern(&self, placement: Placement, text: &str) -> (&'static str, String) {
-        let literal = |letter: char| if "*?[".contains(letter) { format!("[{letter}]") } else { letter.into() };
+        let literal =
+            |letter: char| if "*?[".contains(letter) { format!("[{letter}]") } else { letter.into() };
         let exact = || text.chars().map(literal).collect::<String>();
         let pattern = match placement {
             Placement::Anywhere => format!("*{}*", exact()),
@@ -68,9 +73,19 @@ impl Dialect for SqliteDialect {
         ("GLOB", pattern)
     }
 
-    fn list_holds(&self, list: &Operand, all: bool, items: Vec<Value>, parameters: &mut Parameters) -> String {
+    fn list_holds(
+        &self,
+        list: &Operand,
+        all: bool,
+        items: Vec<Value>,
+        parameters: &mut Parameters,
+    ) -> String {
         let items = parameters.bind(Value::List(items.into()), &list.kind);
-        if all { self.json_contains(&list.sql, &items) } else { format!("chainwake_overlaps({}, {items})", list.sql) }
+        if all {
+            self.json_contains(&list.sql, &items)
+        } else {
+            format!("chainwake_overlaps({}, {items})", list.sql)
+        }
     }
 
     fn json_contains(&self, json: &str, part: &str) -> String {

@@ -44,7 +44,9 @@ fn contains(whole: &Json, part: &Json) -> bool {
         (Json::Object(whole), Json::Object(part)) => {
             part.iter().all(|(key, part)| whole.get(key).is_some_and(|whole| contains(whole, part)))
         }
-        (Json::Array(whole), Json::Array(part)) => part.iter().all(|part| whole.iter().any(|whole| contains(whole, part))),
+        (Json::Array(whole), Json::Array(part)) => {
+            part.iter().all(|part| whole.iter().any(|whole| contains(whole, part)))
+        }
         _ => whole == part,
     }
 }

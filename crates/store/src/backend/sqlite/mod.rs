@@ -21,7 +21,8 @@ use crate::error::{Result, StoreError};
 use crate::layout::Table;
 
 /// A crash of the machine can lose the last commits but never half of one, and they are indexed again.
-const WRITER_SETTINGS: &str = "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+const WRITER_SETTINGS: &str =
+    "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
     PRAGMA cache_size = -24000; PRAGMA journal_size_limit = 67108864; PRAGMA threads = 2";
 
 pub(crate) struct Sqlite {
@@ -47,7 +48,9 @@ impl Sqlite {
         let open = || -> io::Result<File> {
             fs::create_dir_all(self.path.parent().unwrap_or(&self.path))?;
             // Through any link, so that two names of one file share a lock.
-            File::create(fs::canonicalize(&self.path).as_ref().unwrap_or(&self.path).with_added_extension("lock"))
+            File::create(
+                fs::canonicalize(&self.path).as_ref().unwrap_or(&self.path).with_added_extension("lock"),
+            )
         };
         let file = open().map_err(|error| StoreError::Refused(error.to_string()))?;
         match file.try_lock() {
@@ -75,7 +78,8 @@ impl Sqlite {
         connection.execute_batch("PRAGMA query_only = ON")?;
         let clock = Arc::new(Mutex::new(Instant::now()));
         let started = clock.clone();
-        connection.progress_handler(10_000, Some(move || started.lock().is_ok_and(|at| at.elapsed() > limit)))?;
+        connection
+            .progress_handler(10_000, Some(move || started.lock().is_ok_and(|at| at.elapsed() > limit)))?;
         Ok(SqliteConnection { connection, clock: Some(clock), _lock: None })
     }
 }
@@ -107,7 +111,8 @@ impl SqliteConnection {
 
     fn write(&mut self, table: &Table, rows: &[Row], clause: &str) -> Result<()> {
         let marks = vec!["?"; table.fields.len()].join(", ");
-        let sql = format!("INSERT INTO {} ({}) VALUES ({marks}) {clause}", table.quoted(), table.column_list());
+        let sql =
+            format!("INSERT INTO {} ({}) VALUES ({marks}) {clause}", table.quoted(), table.column_list());
         self.blocking(|connection| {
             let mut statement = connection.prepare_cached(&sql)?;
             for row in rows {
@@ -160,7 +165,9 @@ impl From<rusqlite::Error> for StoreError {
         };
         match error.sqlite_error_code() {
             Some(ErrorCode::OperationInterrupted) => Self::too_slow(),
-            Some(ErrorCode::DatabaseBusy | ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => Self::Unavailable(message),
+            Some(ErrorCode::DatabaseBusy | ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
+                Self::Unavailable(message)
+            }
             _ => Self::Refused(message),
         }
     }

@@ -1,0 +1,36 @@
+//! How much one request may ask for.
+
+use std::time::Duration;
+
+/// Passing any of these is an error that names it, never a shortened answer.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// The size of a request.
+    pub request_bytes: usize,
+    /// How deep fields and filters nest.
+    pub depth: usize,
+    /// Fields at the root of an operation.
+    pub root_fields: usize,
+    /// Fields in all, with fragments written out.
+    pub fields: usize,
+    /// Rows read for one response.
+    pub rows: u64,
+    /// The size of a response.
+    pub response_bytes: usize,
+    /// The time for one SQL statement.
+    pub statement_time: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            request_bytes: 256 << 10,
+            depth: 16,
+            root_fields: 100,
+            fields: 1000,
+            rows: 100_000,
+            response_bytes: 32 << 20,
+            statement_time: Duration::from_secs(10),
+        }
+    }
+}

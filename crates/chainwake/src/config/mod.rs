@@ -1,0 +1,247 @@
+//! `chainwake.yaml`. Values are worked out when a command needs them, so `serve` needs no node's URL.
+
+mod environment;
+mod setting;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use alloy_primitives::Address;
+use anyhow::{Context, Result, anyhow};
+use chainwake_schema::names::suggestion;
+use chainwake_source::evm::{Abi, Finality, cause_of};
+use chainwake_source::{RpcUrl, Timing};
+use chainwake_store::Database;
+use serde::Deserialize;
+use serde_saphyr::Spanned;
+
+use self::environment::Environment;
+use self::setting::{Document, Setting};
+
+pub(crate) const CONFIG_FILE: &str = "chainwake.yaml";
+const DEFAULT_DATABASE: &str = "sqlite:data/chainwake.sqlite";
+/// A node on this machine costs nothing to ask, and someone is probably watching.
+const LOOPBACK_POLL: Duration = Duration::from_millis(100);
+
+pub(crate) struct Config {
+    directory: PathBuf,
+    document: Document,
+    file: File,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    database: Option<Setting>,
+    chains: Spanned<BTreeMap<String, Spanned<ChainEntry>>>,
+    contracts: Spanned<BTreeMap<String, Spanned<ContractEntry>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct ChainEntry {
+    kind: Option<Setting>,
+    id: Option<Setting>,
+    rpc: Setting,
+    rate_limit: Option<Setting>,
+    finality: Option<Setting>,
+    start: Option<Setting>,
+    end: Option<Setting>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ContractEntry {
+    abi: Setting,
+    chains: BTreeMap<String, Spanned<DeploymentEntry>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct DeploymentEntry {
+    address: Setting,
+    start: Option<Setting>,
+    end: Option<Setting>,
+}
+
+pub(crate) struct ChainConfig {
+    pub(crate) name: String,
+    pub(crate) id: Option<u64>,
+    pub(crate) urls: Vec<RpcUrl>,
+    pub(crate) rate_limit: Option<f64>,
+    pub(crate) finality: Finality,
+    pub(crate) timing: Timing,
+    pub(crate) start: u64,
+    pub(crate) end: Option<u64>,
+    /// By the contract's name.
+    pub(crate) deployments: BTreeMap<String, Deployment>,
+}
+
+/// A contract on one chain.
+pub(crate) struct Deployment {
+    /// `None` is any address.
+    pub(crate) addresses: Option<BTreeSet<Address>>,
+    pub(crate) start: u64,
+    pub(crate) end: Option<u64>,
+}
+
+/// A file of the project, without the mark that some editors put first.
+pub(crate) fn read_text(directory: &Path, name: &str) -> Result<String> {
+    let path = directory.join(name);
+    let text = std::fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// Any letter case is fine. A checksum would refuse what people copy from tools that ignore it.
+pub(crate) fn parse_address(text: &str) -> Result<Address, String> {
+    let lower = text.to_ascii_lowercase();
+    (lower.parse().ok().filter(|_| lower.starts_with("0x")))
+        .ok_or_else(|| format!("`{text}` is not an address: 0x and 40 hex digits"))
+}
+
+impl Config {
+    pub(crate) fn read(directory: &Path) -> Result<Self> {
+        if !directory.join(CONFIG_FILE).exists() {
+            return Err(anyhow!(
+                "there is no {CONFIG_FILE} in {}; `chainwake init DIR` makes a project",
+                directory.display()
+            ));
+        }
+        let document = Document::new(&read_text(directory, CONFIG_FILE)?, Environment::read(directory)?);
+        Ok(Self { directory: directory.to_owned(), file: document.parse()?, document })
+    }
+
+    pub(crate) fn database(&self) -> Result<Database> {
+        match &self.file.database {
+            Some(url) => self.document.one(url, |url| Database::from_url(url, &self.directory)),
+            None => Ok(Database::from_url(DEFAULT_DATABASE, &self.directory)?),
+        }
+    }
+
+    /// Each contract's events, by its name.
+    pub(crate) fn abis(&self) -> Result<BTreeMap<String, Abi>> {
+        let contracts = self.named(&self.file.contracts, "contract")?;
+        contracts.iter().map(|(name, contract)| Ok((name.clone(), self.abi(&contract.value.abi)?))).collect()
+    }
+
+    fn abi(&self, setting: &Setting) -> Result<Abi> {
+        let mut abi = Abi::default();
+        let files = self.document.many(setting, |item| {
+            match item.contains('(') && !item.to_lowercase().ends_with(".json") {
+                true => abi.add_signature(item).map(|()| None),
+                false => read_text(&self.directory, &item.replace('\\', "/"))
+                    .map(|text| Some((item.to_owned(), text)))
+                    .map_err(|error| format!("{error:#}")),
+            }
+        })?;
+        for (name, text) in files.into_iter().flatten() {
+            abi = abi.add_json(&text).map_err(|error| {
+                anyhow!("{name}:{}:{}: {}", error.line(), error.column(), cause_of(&error))
+            })?;
+        }
+        Ok(abi)
+    }
+
+    pub(crate) fn chains(&self) -> Result<Vec<ChainConfig>> {
+        let entries = self.named(&self.file.chains, "chain")?;
+        let mut chains =
+            entries.iter().map(|(name, entry)| self.chain(name, &entry.value)).collect::<Result<Vec<_>>>()?;
+        for (contract, entry) in &self.file.contracts.value {
+            if entry.value.chains.is_empty() {
+                return Err(self.document.error(entry, format!("the contract {contract} is on no chain")));
+            }
+            for (name, deployment) in &entry.value.chains {
+                let Some(chain) = chains.iter_mut().find(|chain| chain.name == *name) else {
+                    let hint = suggestion(name, entries.keys().map(String::as_str));
+                    return Err(self
+                        .document
+                        .error(deployment, format!("there is no chain `{name}` under `chains`{hint}")));
+                };
+                let deployment = self.deployment(deployment, chain)?;
+                chain.deployments.insert(contract.clone(), deployment);
+            }
+        }
+        Ok(chains)
+    }
+
+    /// Names appear in handlers, logs and the database, so they are kept plain.
+    fn named<'a, T>(
+        &self,
+        entries: &'a Spanned<BTreeMap<String, Spanned<T>>>,
+        what: &str,
+    ) -> Result<&'a BTreeMap<String, Spanned<T>>> {
+        let is_plain = |name: &str| {
+            (1..=64).contains(&name.len())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+        };
+        match entries.value.iter().find(|(name, _)| !is_plain(name)) {
+            Some((name, entry)) => Err(self.document.error(
+                entry,
+                format!("the {what} name {name:?} may hold only letters, digits, `_` and `-`"),
+            )),
+            None if entries.value.is_empty() => {
+                Err(self.document.error(entries, format!("a project needs at least one {what}")))
+            }
+            None => Ok(&entries.value),
+        }
+    }
+
+    fn chain(&self, name: &str, entry: &ChainEntry) -> Result<ChainConfig> {
+        let document = &self.document;
+        document.optional(&entry.kind, |kind| {
+            if kind.eq_ignore_ascii_case("evm") { Ok(()) } else { Err("the only `kind` is `evm`") }
+        })?;
+        let urls = document.many(&entry.rpc, str::parse::<RpcUrl>)?;
+        let finality =
+            document.optional(&entry.finality, |text| match text.eq_ignore_ascii_case("finalized") {
+                true => Ok(Finality::Finalized),
+                false => parse_number(text)
+                    .map(Finality::Depth)
+                    .map_err(|_| "`finality` is `finalized` or a number of blocks"),
+            })?;
+        let rate_limit = document.optional(&entry.rate_limit, |text| {
+            text.parse()
+                .ok()
+                .filter(|rate| (0.01..=1e6).contains(rate))
+                .ok_or("`rateLimit` is a number of calls a second")
+        })?;
+        let poll = if urls.iter().all(RpcUrl::is_loopback) { LOOPBACK_POLL } else { Timing::default().poll };
+        Ok(ChainConfig {
+            name: name.to_owned(),
+            id: document.optional(&entry.id, parse_number)?,
+            urls,
+            rate_limit,
+            finality: finality.unwrap_or_default(),
+            timing: Timing { poll, ..Timing::default() },
+            start: document.optional(&entry.start, parse_number)?.unwrap_or(0),
+            end: document.optional(&entry.end, parse_number)?,
+            deployments: BTreeMap::new(),
+        })
+    }
+
+    fn deployment(&self, entry: &Spanned<DeploymentEntry>, chain: &ChainConfig) -> Result<Deployment> {
+        let (document, DeploymentEntry { address, start, end }) = (&self.document, &entry.value);
+        let addresses = document.many(address, |text| {
+            if text.eq_ignore_ascii_case("any") { Ok(None) } else { parse_address(text).map(Some) }
+        })?;
+        let (start, end) = (
+            document.optional(start, parse_number)?.unwrap_or(chain.start),
+            document.optional(end, parse_number)?,
+        );
+        if let Some(end) = end.into_iter().chain(chain.end).find(|end| *end < start) {
+            return Err(document.error(entry, format!("`start: {start}` is after `end: {end}`")));
+        }
+        Ok(Deployment { addresses: addresses.into_iter().collect(), start, end })
+    }
+}
+
+/// In decimal, with `_` between digits if wished, or in hex.
+fn parse_number(text: &str) -> Result<u64, String> {
+    let digits = text.replace('_', "").to_ascii_lowercase();
+    let number = digits.strip_prefix("0x").map_or_else(|| digits.parse(), |hex| u64::from_str_radix(hex, 16));
+    number
+        .ok()
+        .filter(|number| *number < 1 << 53)
+        .ok_or_else(|| format!("`{text}` is not a whole number, zero or more"))
+}

@@ -140,12 +140,9 @@ impl Service {
                 errors.iter().take(MAX_VALIDATION_ERRORS).map(|error| error.to_json()).collect(),
             )
         };
-        let parsed =
-            Parser::new().recursion_limit(4 * limits.depth).parse_executable(&self.api, text, "query");
-        let document = parsed
-            .map_err(|failed| invalid(failed.errors))?
-            .validate(&self.api)
-            .map_err(|failed| invalid(failed.errors))?;
+        let parsed = Parser::new().recursion_limit(4 * limits.depth).parse_ast(text, "query");
+        let validated = parsed.map_err(|failed| invalid(failed.errors))?.to_executable_validate(&self.api);
+        let document = validated.map_err(|failed| invalid(failed.errors))?;
         let document = Arc::new(document);
         if text.len() <= MAX_CACHED_DOCUMENT_BYTES {
             self.documents.insert(text.to_owned(), document.clone());

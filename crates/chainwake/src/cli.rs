@@ -99,7 +99,7 @@ pub(crate) struct Indexing {
     /// Go on from the checkpoint although the handlers or the contracts have changed
     #[arg(long)]
     pub(crate) keep_data: bool,
-    /// Commit after this many blocks with events, and not only every two seconds
+    /// Commit after this many blocks with events, and not only every five seconds
     #[arg(long, value_name = "BLOCKS", value_parser = value_parser!(u64).range(1..))]
     pub(crate) batch_size: Option<u64>,
     /// The memory for cached rows

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use alloy_primitives::keccak256;
 use anyhow::{Result, anyhow};
 use chainwake_api::Api;
-use chainwake_engine::Project;
+use chainwake_engine::{Error, Project};
 use chainwake_schema::Schema;
 use chainwake_script::{Limits, Registration, Script};
 use chainwake_source::evm::{Chain, Contracts, Subscription};
@@ -19,6 +19,7 @@ const SCHEMA_FILE: &str = "schema.graphql";
 const HANDLERS_FILE: &str = "handlers.ts";
 
 /// Where a project is.
+#[derive(Clone)]
 pub struct ProjectFiles {
     /// Its folder.
     pub directory: PathBuf,
@@ -34,6 +35,14 @@ impl ProjectFiles {
                 Database::from_url(url, Path::new("")).map_err(|error| anyhow!("--database: {error}"))
             }
             None => Config::read(&self.directory)?.database(),
+        }
+    }
+
+    /// An error of the engine, with its place in the config where it has one.
+    pub(crate) fn locate(&self, error: Error) -> anyhow::Error {
+        match (&error, Config::read(&self.directory)) {
+            (Error::Chain { name, .. }, Ok(config)) => config.chain_error(name, &error),
+            _ => error.into(),
         }
     }
 

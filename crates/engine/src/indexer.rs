@@ -33,7 +33,7 @@ pub struct Options {
     pub until: Until,
     /// The most final blocks in one commit.
     pub batch_blocks: u64,
-    /// The longest time between two commits while there are changes.
+    /// The longest time between two commits. An idle one shows that it is alive, and notices a lost database.
     pub commit_interval: Duration,
     /// How to open the store.
     pub store: StoreOptions,
@@ -66,7 +66,10 @@ pub enum Error {
     /// A handler failed. The blocks before its block are committed.
     #[error(transparent)]
     Handler(#[from] HandlerError),
-    /// A chain cannot be indexed as it is configured, or its nodes stayed away.
+    /// The nodes of a chain stayed away.
+    #[error("{0}")]
+    Stalled(String),
+    /// A chain cannot be indexed as it is configured.
     #[error("{name}: {cause}")]
     Chain {
         /// Its name in the config.
@@ -90,7 +93,7 @@ impl Default for Options {
         Self {
             until: Until::Stopped,
             batch_blocks: u64::MAX,
-            commit_interval: Duration::from_secs(2),
+            commit_interval: Duration::from_secs(5),
             store: StoreOptions::default(),
         }
     }

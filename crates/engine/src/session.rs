@@ -17,8 +17,8 @@ use crate::{Error, Indexer, Progress, Until};
 
 /// How often an idle loop looks at the stop signal and the sources' health.
 const TICK: Duration = Duration::from_millis(50);
-/// How often an idle loop commits, which shows that it is alive and notices a lost database.
-const HEARTBEAT: Duration = Duration::from_secs(5);
+/// How long a change that nobody waits for is held, in case more follows.
+const PAUSE_FOR_MORE: Duration = Duration::from_millis(500);
 /// A chain that has stalled for this long no longer holds back the indexes.
 const STALL_BEFORE_INDEXES: Duration = Duration::from_secs(10);
 
@@ -173,9 +173,8 @@ impl<'a> Session<'a> {
         let (unsaved, waited) = (&self.unsaved, self.last_commit.elapsed());
         let is_backfilling =
             unsaved.final_blocks > 0 && !self.ledger.chains.iter().all(|chain| chain.status.caught_up);
-        (unsaved.is_urgent && !is_backfilling)
-            || (unsaved.anything && waited >= self.indexer.options.commit_interval)
-            || waited >= HEARTBEAT
+        waited >= self.indexer.options.commit_interval
+            || !is_backfilling && (unsaved.is_urgent || unsaved.anything && waited >= PAUSE_FOR_MORE)
     }
 
     fn commit(&mut self) -> Result<(), Error> {
@@ -212,10 +211,8 @@ impl<'a> Session<'a> {
         let Some(stalled) = self.ledger.statuses().into_iter().find(|chain| !chain.caught_up) else {
             return Ok(());
         };
-        Err(chain_error(
-            &stalled.name,
-            format!("{}; gave up after {patience:?}", stalled.problem.unwrap_or_default()),
-        ))
+        let problem = stalled.problem.unwrap_or_default();
+        Err(Error::Stalled(format!("{}: {problem}; gave up after {patience:?}", stalled.name)))
     }
 
     fn publish(&mut self) {

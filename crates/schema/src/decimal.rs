@@ -4,16 +4,15 @@ use std::cmp::Ordering;
 use std::fmt;
 
 use bigdecimal::BigDecimal;
-use compact_str::CompactString;
 
-use crate::InvalidValue;
+use crate::{InvalidValue, Text};
 
 /// A `BigInt` or a `BigDecimal`, held as its shortest plain spelling.
 ///
 /// These numbers only travel between handlers, databases and clients, all of which speak decimal,
 /// so text is the cheapest form. Equal numbers have equal text.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Decimal(CompactString);
+pub struct Decimal(Text<38>);
 
 impl Decimal {
     /// The most digits in a number. It keeps any number within what a database can index.

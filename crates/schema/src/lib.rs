@@ -6,6 +6,7 @@ mod model;
 pub mod names;
 mod parse;
 mod query;
+mod text;
 mod value;
 
 pub use datetime::DateTime;
@@ -16,4 +17,5 @@ pub use model::{
 };
 pub use parse::SchemaError;
 pub use query::{Comparison, Filter, Order, Path, Placement, Query, Test};
+pub use text::Text;
 pub use value::{InvalidValue, Row, Value, canonical_json, parse_bytes};

@@ -3,10 +3,9 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use compact_str::CompactString;
 use serde_json::Value as Json;
 
-use crate::{DateTime, Decimal, Kind, Scalar};
+use crate::{DateTime, Decimal, Kind, Scalar, Text};
 
 /// One value for each stored field of an entity. The first is the id.
 pub type Row = Arc<[Value]>;
@@ -28,7 +27,7 @@ pub enum Value {
     /// A `DateTime`.
     DateTime(DateTime),
     /// A `String`, an enum's name or the id of a related row. It holds no NUL.
-    Text(CompactString),
+    Text(Text),
     /// `Bytes`.
     Bytes(Box<[u8]>),
     /// A `JSON` scalar or typed JSON, as [`canonical_json`] leaves it.
@@ -81,8 +80,8 @@ impl Value {
         matches!(self, Self::Null)
     }
 
-    /// About how many bytes it takes beyond `size_of::<Value>()`.
-    pub fn heap_size(&self) -> usize {
+    /// The length of its text or bytes. For JSON and lists, about the memory that they take.
+    pub fn payload_size(&self) -> usize {
         fn json_size(json: &Json) -> usize {
             size_of::<Json>()
                 + match json {
@@ -97,7 +96,7 @@ impl Value {
             Self::Decimal(number) => number.as_str().len(),
             Self::Bytes(bytes) => bytes.len(),
             Self::Json(json) => json_size(json),
-            Self::List(items) => items.iter().map(|item| size_of::<Self>() + item.heap_size()).sum(),
+            Self::List(items) => items.iter().map(|item| size_of::<Self>() + item.payload_size()).sum(),
             _ => 0,
         }
     }

@@ -3,15 +3,17 @@
 import type { Context, Entity, Logger, Store } from "chainwake";
 
 export { BigDecimal } from "chainwake/decimal";
+export { keepShapes } from "chainwake/shapes";
 
 type Level = Parameters<typeof $native.log>[0];
 
+function readable(_key: string, item: unknown): unknown {
+  if (item instanceof Map || item instanceof Set) return [...item];
+  return typeof item === "bigint" || item instanceof Error ? String(item) : item;
+}
+
 function show(value: unknown): string {
   if (typeof value !== "object" || value === null || value instanceof Error) return String(value);
-  const readable = (_key: string, item: unknown): unknown => {
-    if (item instanceof Map || item instanceof Set) return [...item];
-    return typeof item === "bigint" || item instanceof Error ? String(item) : item;
-  };
   try {
     return JSON.stringify(value, readable);
   } catch {

@@ -10,7 +10,10 @@ pub(crate) const ENTITY_KEY: &str = "$entity";
 /// It is safe to put the names into code: GraphQL allows only letters, digits and `_` in them.
 /// Nothing global is named, since an entity may be called `Object`.
 pub(crate) fn model_module(schema: &Schema) -> String {
-    let mut code = String::from("const { defineProperty: _define, freeze: _freeze } = globalThis.Object;\n");
+    let mut code = String::from(
+        "import { keepShapes as _keepShapes } from 'chainwake/shapes';
+        const { defineProperty: _define, freeze: _freeze } = globalThis.Object;\n",
+    );
     for (id, entity) in schema.iter() {
         code += &class(&entity.name, entity.member_names(), "");
         for holder in ["", ".prototype"] {
@@ -33,5 +36,9 @@ pub(crate) fn model_module(schema: &Schema) -> String {
 /// Copying each field by name is several times as fast as `Object.assign`.
 fn class<'a>(name: &str, fields: impl Iterator<Item = &'a str>, first: &str) -> String {
     let copies: String = fields.map(|field| format!("this.{field} = fields.{field}; ")).collect();
-    format!("export class {name} {{ constructor(fields) {{ {first}if (fields) {{ {copies}}} }} }}\n")
+    let learn = format!("if (_new{name}) {{ _new{name} = false; _keepShapes(fields); _keepShapes(this); }}");
+    format!(
+        "let _new{name} = true;
+        export class {name} {{ constructor(fields) {{ {first}if (fields) {{ {copies}{learn} }} }} }}\n"
+    )
 }

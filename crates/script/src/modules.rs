@@ -14,10 +14,11 @@ use crate::transpile::{Compiled, Position, transpile};
 /// Sets up the globals and completes the store. It runs before the project's code.
 pub(crate) const PRELUDE: &str = "chainwake/prelude";
 pub(crate) const MODEL: &str = "chainwake/model";
-const BUILT_IN: [(&str, &str); 4] = [
+const BUILT_IN: &[(&str, &str)] = &[
     ("chainwake", include_str!("../js/chainwake.ts")),
     (PRELUDE, include_str!("../js/prelude.ts")),
     ("chainwake/decimal", include_str!("../js/decimal.ts")),
+    ("chainwake/shapes", include_str!("../js/shapes.ts")),
     ("chainwake/where", include_str!("../js/where.ts")),
 ];
 

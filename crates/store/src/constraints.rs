@@ -32,7 +32,7 @@ impl Store {
     fn check_key_size(&self, entity: EntityId, row: &Row, fields: &[usize]) -> Checked {
         let mut total = 0;
         for &field in fields {
-            let size = row[field].heap_size();
+            let size = row[field].payload_size();
             total += size;
             for (size, limit) in [(size, MAX_KEY_BYTES), (total, MAX_COMPOSITE_KEY_BYTES)] {
                 if size > limit {

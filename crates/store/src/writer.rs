@@ -70,6 +70,10 @@ impl Writer {
         self.idle_session().map(drop)
     }
 
+    pub(crate) fn is_busy(&self) -> bool {
+        self.session.try_lock().is_err()
+    }
+
     /// The failure that has been seen, without waiting for one.
     pub(crate) fn failure(&self) -> Option<&StoreError> {
         self.failure.as_ref()

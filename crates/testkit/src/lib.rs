@@ -10,6 +10,7 @@ mod postgres;
 mod process;
 pub mod recorded;
 mod sim;
+mod stores;
 
 pub use alloy_primitives::{I256, U256};
 pub use anvil::Anvil;
@@ -19,3 +20,4 @@ pub use postgres::{Postgres, TestDatabase, postgres_database};
 pub use process::repo_root;
 pub use recorded::{ReplayNode, shared_dir};
 pub use sim::{ChainSpec, SimChain, SimNode, TRANSFER_TOPIC, Transfer};
+pub use stores::TestStore;

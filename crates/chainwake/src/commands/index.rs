@@ -37,7 +37,8 @@ pub(super) async fn index(
     terminal: &Terminal,
 ) -> Result<()> {
     let (started, stop) = (Instant::now(), stop_signal()?);
-    let Some(project) = stop.run_until_cancelled(on_handler_thread(move || files.load())).await else {
+    let loaded = files.clone();
+    let Some(project) = stop.run_until_cancelled(on_handler_thread(move || loaded.load())).await else {
         return Ok(());
     };
     let project = project??;
@@ -63,7 +64,7 @@ pub(super) async fn index(
             tracing::error!("indexing has stopped; the API stays up");
             stop.cancelled().await;
         }
-        outcome => outcome?,
+        outcome => outcome.map_err(|error| files.locate(error))?,
     }
     chains.iter().for_each(|chain| tracing::info!("{}: {}", chain.name, summary(chain)));
     tracing::info!(

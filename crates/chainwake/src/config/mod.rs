@@ -165,6 +165,15 @@ impl Config {
         Ok(chains)
     }
 
+    /// An error about a chain, at its `id` or else at its start.
+    pub(crate) fn chain_error(&self, name: &str, error: impl std::fmt::Display) -> anyhow::Error {
+        match self.file.chains.value.get(name) {
+            Some(Spanned { value: ChainEntry { id: Some(id), .. }, .. }) => self.document.error(id, error),
+            Some(entry) => self.document.error(entry, error),
+            None => anyhow!("{error}"),
+        }
+    }
+
     /// Names appear in handlers, logs and the database, so they are kept plain.
     fn named<'a, T>(
         &self,

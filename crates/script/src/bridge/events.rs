@@ -1,7 +1,5 @@
 //! Makes the `event` that a handler gets.
 
-use std::io::Write;
-
 use alloy_primitives::{Address, I256, U256};
 use chainwake_engine::ChainIdentity;
 use chainwake_source::Block;
@@ -22,7 +20,7 @@ pub(crate) struct BlockEvents<'a, 'js> {
     chain: Value<'js>,
     header: Object<'js>,
     /// The start of an id, then the rest of the last one.
-    id: Vec<u8>,
+    id: String,
     id_prefix_length: usize,
     last_address: Option<(Address, Value<'js>)>,
 }
@@ -64,7 +62,7 @@ impl<'js> Bridge<'js> {
         header.set(number.clone(), self.number(block.number))?;
         header.set(hash.clone(), self.hex(&block.hash.0)?)?;
         header.set(timestamp.clone(), block.timestamp as f64 * 1000.0)?;
-        let id = format!("{}-{:012}-", chain.id, block.number).into_bytes();
+        let id = format!("{}-{:012}-", chain.id, block.number);
         let (chain, id_prefix_length) = (chain.name.into_js(&self.ctx)?, id.len());
         Ok(BlockEvents { bridge: self, block, chain, header, id, id_prefix_length, last_address: None })
     }
@@ -81,8 +79,10 @@ impl<'js> Bridge<'js> {
         if let Ok(small) = u64::try_from(number) {
             return Ok(BigInt::from_u64(self.ctx.clone(), small)?.into_value());
         }
-        let bytes = number.to_be_bytes::<32>();
-        self.big_int.call((const_hex::encode_prefixed(&bytes[32 - number.byte_len()..]),))
+        match u128::try_from(number) {
+            Ok(medium) => self.big_int.call((itoa::Buffer::new().format(medium),)),
+            Err(_) => self.big_int.call((self.hex(&number.to_be_bytes::<32>())?,)),
+        }
     }
 
     fn signed(&self, number: &I256) -> Result<Value<'js>> {
@@ -132,6 +132,14 @@ impl<'js> Bridge<'js> {
     }
 }
 
+/// Several times as fast as `write!`, which shows in a profile.
+fn push_padded(text: &mut String, number: u64, width: usize) {
+    let mut buffer = itoa::Buffer::new();
+    let digits = buffer.format(number);
+    text.push_str(&"0000000000"[..width.saturating_sub(digits.len())]);
+    text.push_str(digits);
+}
+
 fn has_invalid_text(ty: &AbiType, arg: &Arg) -> bool {
     match (ty, arg) {
         (AbiType::String, Arg::Bytes(text)) => str::from_utf8(text).is_err(),
@@ -154,7 +162,9 @@ impl BlockEvents<'_, '_> {
             arguments.set(key.clone(), bridge.argument(&param.ty, arg, Strings::Text)?)?;
         }
         self.id.truncate(self.id_prefix_length);
-        write!(self.id, "{:06}-{:010}", log.transaction_index, log.log_index)?;
+        push_padded(&mut self.id, log.transaction_index, 6);
+        self.id.push('-');
+        push_padded(&mut self.id, log.log_index, 10);
         let emitter = match &self.last_address {
             Some((address, text)) if *address == log.address => text.clone(),
             _ => self.last_address.insert((log.address, bridge.hex(&log.address.0.0)?)).1.clone(),
@@ -162,7 +172,7 @@ impl BlockEvents<'_, '_> {
 
         let [id, chain, address, args, log_index, transaction_hash, block, ..] = &bridge.event_keys.0;
         let object = Object::new(bridge.ctx.clone())?;
-        object.set(id.clone(), str::from_utf8(&self.id)?)?;
+        object.set(id.clone(), self.id.as_str())?;
         object.set(chain.clone(), self.chain.clone())?;
         object.set(address.clone(), emitter)?;
         object.set(args.clone(), arguments)?;
@@ -171,6 +181,11 @@ impl BlockEvents<'_, '_> {
         object.set(block.clone(), self.header.clone())?;
         if params.iter().zip(&event.args).any(|(param, arg)| has_invalid_text(&param.ty, arg)) {
             object.set("rawArgs", bridge.named(params, &event.args, Strings::Hex)?)?;
+        }
+        if !handler.has_run.replace(true) {
+            for made in [object.clone(), object.get(args.clone())?, self.header.clone()] {
+                bridge.linked().keep_shapes.call::<_, ()>((made,))?;
+            }
         }
         bridge.call(&handler.function, (object, bridge.linked().context.clone()))
     }

@@ -48,12 +48,14 @@ struct Linked<'js> {
     prototypes: Vec<Object<'js>>,
     context: Object<'js>,
     big_decimal: Function<'js>,
+    keep_shapes: Function<'js>,
 }
 
 struct Handler<'js> {
     registration: Registration,
     function: Function<'js>,
     argument_keys: Vec<Atom<'js>>,
+    has_run: Cell<bool>,
 }
 
 #[expect(unsafe_code, reason = "the derive macro would compile QuickJS a second time")]
@@ -136,8 +138,12 @@ impl<'js> Bridge<'js> {
         let prototype = |name: &str| model.get::<_, Object>(name)?.get("prototype");
         let prototypes =
             self.schema().entities.iter().map(|entity| prototype(&entity.name)).collect::<Result<_>>()?;
-        let linked =
-            Linked { prototypes, context: prelude.get("context")?, big_decimal: prelude.get("BigDecimal")? };
+        let linked = Linked {
+            prototypes,
+            context: prelude.get("context")?,
+            big_decimal: prelude.get("BigDecimal")?,
+            keep_shapes: prelude.get("keepShapes")?,
+        };
         self.linked.get_or_init(|| linked);
         Ok(())
     }
@@ -207,6 +213,7 @@ impl<'js> Bridge<'js> {
                 registration,
                 function: function.clone(),
                 argument_keys,
+                has_run: Cell::new(false),
             });
         }
         Ok(())

@@ -37,7 +37,8 @@ impl<'js> Bridge<'js> {
                 "take" => query.limit = Some(count()?),
                 "relations" => {}
                 _ => {
-                    return self.throw(format!("`{option}` is not one of the options {}", OPTIONS.join(", ")));
+                    return self
+                        .throw(format!("`{option}` is not one of the options {}", OPTIONS.join(", ")));
                 }
             }
         }

@@ -139,21 +139,21 @@ impl<'js> Bridge<'js> {
     fn row(&self, entity: EntityId, instance: &Js<'js>, may_replace: bool) -> Result<Row> {
         let (declared, object) =
             (&self.schema()[entity], instance.as_object().ok_or(rquickjs::Error::Unknown)?);
-        let mut values: Vec<Value> = Vec::with_capacity(declared.fields.len());
-        for (field, key) in declared.fields.iter().zip(&self.field_keys[entity.0]) {
-            let js: Js = object.get(key.clone())?;
-            let is_kept = may_replace
-                && js.is_undefined()
-                && (field.ty.nullable || matches!(field.ty.kind, Kind::Relation(_)));
-            values.push(match is_kept {
-                true => self
-                    .with_store(|store| store.get(entity, values[0].as_str()))?
-                    .map(|row| row[values.len()].clone())
-                    .unwrap_or_default(),
-                false => self.field_value(&declared.name, &field.name, &field.ty.kind, &js)?,
-            });
+        let keys = &self.field_keys[entity.0];
+        let mut row: Row = std::iter::repeat_n(Value::Null, keys.len()).collect();
+        let values = Row::get_mut(&mut row).expect("the row is not shared yet");
+        for (at, field) in declared.fields.iter().enumerate() {
+            let js: Js = object.get(keys[at].clone())?;
+            if !js.is_undefined() {
+                values[at] = self.field_value(&declared.name, &field.name, &field.ty.kind, &js)?;
+            } else if may_replace
+                && (field.ty.nullable || matches!(field.ty.kind, Kind::Relation(_)))
+                && let Some(stored) = self.with_store(|store| store.get(entity, values[0].as_str()))?
+            {
+                values[at] = stored[at].clone();
+            }
         }
-        Ok(values.into())
+        Ok(row)
     }
 
     fn remove(&self, first: Js<'js>, ids: Js<'js>) -> Result<Js<'js>> {
@@ -209,7 +209,8 @@ impl<'js> Bridge<'js> {
                 Member::Field(position, field) => match field.ty.kind {
                     Kind::Relation(target) => (target, position, 0, false),
                     _ => {
-                        return self.throw(format!("{}.{name} is not a relation", self.schema()[entity].name));
+                        return self
+                            .throw(format!("{}.{name} is not a relation", self.schema()[entity].name));
                     }
                 },
             };

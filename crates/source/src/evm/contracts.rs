@@ -41,6 +41,11 @@ pub(super) struct LogFilter {
 }
 
 impl LogFilter {
+    pub(super) fn matches(&self, address: &Address, topic: Option<&B256>) -> bool {
+        (self.addresses.is_empty() || self.addresses.contains(address))
+            && (self.topics.is_empty() || topic.is_some_and(|topic| self.topics.contains(topic)))
+    }
+
     pub(super) fn add_to(&self, query: &mut Json) {
         match &self.addresses[..] {
             [] => {}

@@ -134,7 +134,7 @@ impl Node {
             Ok(replies) => Ok(replies.into_iter().flatten().collect()),
             // One block cannot be narrowed, but its receipts hold the same logs.
             Err(failure) if failure.cause == Cause::Refused && heights.start() == heights.end() => {
-                self.logs_of_receipts(search).await.map_err(|_| failure)
+                self.logs_of_receipts(search).await.ok().flatten().ok_or(failure)
             }
             Err(failure) => Err(failure),
         }
@@ -152,11 +152,17 @@ impl Node {
         self.most_logs.fetch_max(logs.len(), Relaxed);
         if first == last {
             let mut all = match self.logs_of_receipts(search).await {
-                Err(failure) if failure.cause == Cause::Refused => Vec::new(),
-                outcome => outcome?,
+                Ok(all) => all.unwrap_or_default(),
+                // Many endpoints do not offer receipts, and they say so in many ways.
+                Err(failure) if failure.cause == Cause::Refused || !self.has_receipts.load(Relaxed) => {
+                    Vec::new()
+                }
+                Err(failure) => return Err(failure),
             };
-            all.extend(logs);
-            return Ok(all);
+            all.retain(|log| filter.matches(&log.address, log.topics.first()));
+            all.sort_by_key(WireLog::position);
+            all.dedup_by_key(|log| log.position());
+            return Ok(if all.len() > logs.len() { all } else { logs });
         }
         let witness = if let Search::Range { witness, .. } = search { *witness } else { None };
         let tail = Search::Range { heights: last_found..=last, witness };
@@ -180,15 +186,16 @@ impl Node {
         parse(logs.get().as_bytes())
     }
 
-    async fn logs_of_receipts(&self, search: &Search) -> Result<Vec<WireLog>, Failure> {
+    async fn logs_of_receipts(&self, search: &Search) -> Result<Option<Vec<WireLog>>, Failure> {
         let block = if let Search::Block(header) = search {
             json!(header.hash)
         } else {
             json!(hex(*search.heights().start()))
         };
         let call = Call { is_slow: true, ..Call::new("eth_getBlockReceipts", json!([block])) };
-        let receipts: Vec<Receipt> = self.require(&call).await?;
-        Ok(receipts.into_iter().flat_map(|receipt| receipt.logs).collect())
+        let receipts: Option<Vec<Receipt>> = self.endpoint.call(&call).await?;
+        self.has_receipts.fetch_or(receipts.is_some(), Relaxed);
+        Ok(receipts.map(|receipts| receipts.into_iter().flat_map(|receipt| receipt.logs).collect()))
     }
 
     /// Fetches headers only for blocks whose logs did not say when they were made.

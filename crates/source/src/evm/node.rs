@@ -22,6 +22,8 @@ pub(super) struct Node {
     pub(super) width: Mutex<Width>,
     /// The most logs in one reply so far. A hidden cap cannot be lower.
     pub(super) most_logs: AtomicUsize,
+    /// Whether it has ever given a block's receipts.
+    pub(super) has_receipts: AtomicBool,
     /// The last head of this node that was acted on.
     pub(super) last_head: Mutex<B256>,
     health: Arc<Health>,
@@ -45,6 +47,7 @@ impl Node {
             endpoint: Endpoint::new(url, SUBSCRIBE, chain.rate_limit, chain.timing)?,
             width: Mutex::default(),
             most_logs: AtomicUsize::default(),
+            has_receipts: AtomicBool::default(),
             last_head: Mutex::default(),
             health,
             is_checked: AtomicBool::default(),

@@ -160,7 +160,7 @@ impl ByteBudget {
     }
 
     fn spend(&mut self, row: Vec<Value>) -> Result<Row> {
-        self.used += row.iter().map(|value| size_of::<Value>() / 4 + value.heap_size()).sum::<usize>();
+        self.used += row.iter().map(|value| size_of::<Value>() / 4 + value.payload_size()).sum::<usize>();
         if self.used > self.limit {
             return Err(StoreError::OverLimit(format!(
                 "the result passes the limit of {} bytes",

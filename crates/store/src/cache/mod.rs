@@ -120,9 +120,11 @@ impl Cache {
         (self.bytes_since_tick, self.clock) = (0, self.clock.saturating_add(1));
         let is_crowded =
             self.tables.iter().map(|table| table.pending_bytes).sum::<usize>() > self.max_bytes / 2;
-        self.flush(|_, table| is_crowded || table.is_write_once())?;
-        for table in self.tables.iter_mut().filter(|table| !table.is_reread && table.bytes > slice / 2) {
-            table.evict(u32::MAX);
+        if is_crowded || !self.writer.is_busy() {
+            self.flush(|_, table| is_crowded || table.is_write_once())?;
+            for table in self.tables.iter_mut().filter(|table| !table.is_reread && table.bytes > slice / 2) {
+                table.evict(u32::MAX);
+            }
         }
         if self.bytes() > self.max_bytes {
             self.evict_oldest(self.bytes() - self.max_bytes / 4 * 3);

@@ -2,8 +2,8 @@
 
 use std::hash::BuildHasher;
 
-use chainwake_schema::{Entity, Index, Row, Value};
-use compact_str::CompactString;
+use chainwake_schema::{Entity, Index, Row, Text, Value};
+
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
@@ -17,8 +17,10 @@ pub(crate) struct TableCache {
     hasher: RandomState,
     /// For each unwritten row in the order of first change: what the database has, or else the new row.
     pending: Vec<Row>,
+    /// New rows with rising ids, while the table is only ever added to. They skip `entries` altogether.
+    appended: Vec<Row>,
     /// For each unique index, the ids of the cached rows by key.
-    unique: Vec<(Index, HashMap<Box<[Value]>, CompactString>)>,
+    unique: Vec<(Index, HashMap<Box<[Value]>, Text>)>,
     pub(super) uncached: Uncached,
     pub(super) bytes: usize,
     pub(super) pending_bytes: usize,
@@ -53,7 +55,8 @@ pub(crate) fn unique_key(index: &Index, row: &Row) -> Option<Box<[Value]>> {
 
 fn size_of_row(row: &Row) -> usize {
     const OVERHEAD: usize = 64;
-    OVERHEAD + row.iter().map(|value| size_of::<Value>() + value.heap_size()).sum::<usize>()
+    let spilled = row.iter().map(Value::payload_size).filter(|size| *size >= size_of::<Value>());
+    OVERHEAD + size_of_val(&**row) + spilled.sum::<usize>()
 }
 
 impl TableCache {
@@ -62,6 +65,7 @@ impl TableCache {
             entries: HashTable::new(),
             hasher: RandomState::default(),
             pending: Vec::new(),
+            appended: Vec::new(),
             unique: entity.unique_indexes().map(|index| (index.clone(), HashMap::default())).collect(),
             uncached: Uncached::default(),
             bytes: 0,
@@ -74,6 +78,9 @@ impl TableCache {
 
     /// The row, or that there is none; `None` if only the database knows.
     pub(super) fn get(&mut self, id: &str, now: u32) -> Option<Option<Row>> {
+        if !self.is_after_appended(id) {
+            self.stop_appending(now);
+        }
         match self.entries.find_mut(self.hasher.hash_one(id), |entry| id_of(&entry.row) == id) {
             Some(entry) => {
                 (entry.last_used, self.is_reread) = (now, true);
@@ -83,6 +90,23 @@ impl TableCache {
         }
     }
 
+    fn is_after_appended(&self, id: &str) -> bool {
+        self.appended.last().is_none_or(|last| id_of(last) < id)
+    }
+
+    fn stop_appending(&mut self, now: u32) {
+        for row in std::mem::take(&mut self.appended) {
+            self.pending.push(row.clone());
+            self.add_entry(Entry { row, state: State::New, last_used: now });
+        }
+    }
+
+    fn add_entry(&mut self, entry: Entry) {
+        let hash = |entry: &Entry| self.hasher.hash_one(id_of(&entry.row));
+        self.entries.insert_unique(hash(&entry), entry, hash);
+    }
+
+    /// Appended rows are not seen. A table with a unique index has none.
     pub(crate) fn holds(&self, id: &str) -> bool {
         self.entries.find(self.hasher.hash_one(id), |entry| id_of(&entry.row) == id).is_some()
     }
@@ -93,21 +117,25 @@ impl TableCache {
 
     /// The id of the cached row that has this key in the unique index at `position`.
     pub(crate) fn owner(&self, position: usize, key: &[Value]) -> Option<&str> {
-        self.unique[position].1.get(key).map(CompactString::as_str)
+        self.unique[position].1.get(key).map(Text::as_str)
     }
 
     /// Remembers a row that was read from the database, unless a newer one is here.
     pub(super) fn load(&mut self, row: Row, now: u32) {
+        self.stop_appending(now);
         if !self.holds(id_of(&row)) {
             self.account(&row, true);
-            let (hasher, entry) = (&self.hasher, Entry { row, state: State::Stored, last_used: now });
-            self.entries
-                .insert_unique(hasher.hash_one(id_of(&entry.row)), entry, |e| hasher.hash_one(id_of(&e.row)));
+            self.add_entry(Entry { row, state: State::Stored, last_used: now });
         }
     }
 
     /// Saves the row, or removes the row with its id. If the database has that id, it is in the cache.
     pub(super) fn write(&mut self, row: Row, is_present: bool, now: u32) {
+        if is_present && !self.is_reread && self.entries.is_empty() && self.is_after_appended(id_of(&row)) {
+            self.pending_bytes += self.account(&row, true);
+            return self.appended.push(row);
+        }
+        self.stop_appending(now);
         let (hasher, id) = (&self.hasher, id_of(&row));
         let slot = self.entries.entry(
             hasher.hash_one(id),
@@ -152,7 +180,7 @@ impl TableCache {
             if comes {
                 owners.insert(key, id_of(row).into());
             // An undo may hand a key to one row before it takes it from another.
-            } else if owners.get(&key).is_some_and(|owner| owner == id_of(row)) {
+            } else if owners.get(&key).is_some_and(|owner| owner.as_str() == id_of(row)) {
                 owners.remove(&key);
             }
         }
@@ -161,12 +189,17 @@ impl TableCache {
 
     /// Whether waiting would save few writes, because rows are seldom written twice.
     pub(super) fn is_write_once(&self) -> bool {
-        self.rewrites * 16 < self.pending.len()
+        self.rewrites * 16 <= self.pending.len()
     }
 
     /// What the database must do to match the cache: one write for each row that differs.
     pub(super) fn take_changes(&mut self) -> Changes {
-        let mut changes = Changes::default();
+        let mut changes = Changes { inserts: std::mem::take(&mut self.appended), ..Changes::default() };
+        if !changes.inserts.is_empty() {
+            // From the last, which moves a gap's start past them all at once.
+            changes.inserts.iter().rev().for_each(|row| self.uncached.add(id_of(row)));
+            self.bytes = 0;
+        }
         for stored in self.pending.drain(..) {
             let id = id_of(&stored);
             let Ok(mut slot) = self.entries.find_entry(self.hasher.hash_one(id), |e| id_of(&e.row) == id)

@@ -1,6 +1,5 @@
 //! What is known about the rows of a table that are not in memory, so that most misses ask nobody.
 
-use compact_str::{CompactString, format_compact};
 use fastbloom::BloomFilter;
 
 const MAX_GAPS: usize = 16;
@@ -27,8 +26,8 @@ pub(crate) struct Uncached {
 
 /// A range of ids that has no uncached row.
 struct Gap {
-    from: CompactString,
-    before: Option<CompactString>,
+    from: String,
+    before: Option<String>,
 }
 
 /// Which uncached ids the filters hold.
@@ -36,7 +35,7 @@ struct Gap {
 enum Scanned {
     #[default]
     Nothing,
-    Before(CompactString),
+    Before(String),
     All,
     TooMany,
 }
@@ -48,8 +47,8 @@ impl Gap {
 }
 
 /// The smallest id after this one. No id holds NUL.
-fn successor(id: &str) -> CompactString {
-    format_compact!("{id}\u{1}")
+fn successor(id: &str) -> String {
+    format!("{id}\u{1}")
 }
 
 impl Uncached {
@@ -91,10 +90,10 @@ impl Uncached {
     }
 
     /// Counts a probe, and gives the id where the next page starts if one should be scanned.
-    pub(crate) fn next_page(&mut self) -> Option<CompactString> {
+    pub(crate) fn next_page(&mut self) -> Option<String> {
         self.probes = self.probes.saturating_add(1);
         match &self.scanned {
-            Scanned::Nothing if self.probes > PROBES_BEFORE_SCAN => Some(CompactString::default()),
+            Scanned::Nothing if self.probes > PROBES_BEFORE_SCAN => Some(String::default()),
             Scanned::Before(id) => Some(id.clone()),
             _ => None,
         }

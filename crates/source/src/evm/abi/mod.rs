@@ -1,14 +1,16 @@
 //! Reads ABIs, and names the events in them.
 
 mod decode;
+mod signature;
 
 use alloy_dyn_abi::{DynSolType, Specifier};
-use alloy_json_abi::{AbiItem, Event};
-use alloy_primitives::B256;
+use alloy_json_abi::Event;
+use alloy_primitives::{B256, keccak256};
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value as Json;
 
 pub use self::decode::Arg;
+use self::signature::parse_event;
 
 const MAX_TYPE_DEPTH: usize = 16;
 
@@ -75,27 +77,31 @@ impl Abi {
     }
 
     /// Adds the event that a signature such as `event Transfer(address indexed from, …)` declares.
-    /// Functions and errors are checked and skipped.
+    /// Functions and errors are skipped.
     pub fn add_signature(&mut self, signature: &str) -> Result<(), String> {
-        let signature = signature.trim().trim_end_matches(';');
-        let item = AbiItem::parse(signature).or_else(|_| Event::parse(signature).map(AbiItem::from));
-        match item
-            .map_err(|_| format!("`{signature}` is not a signature like `event Name(uint256 indexed id)`"))?
+        if ["function ", "error ", "constructor", "fallback", "receive"]
+            .iter()
+            .any(|kind| signature.trim_start().starts_with(kind))
         {
-            AbiItem::Event(event) => self.add(&event),
-            _ => Ok(()),
+            return Ok(());
         }
+        let malformed = || format!("`{signature}` is not a signature like `event Name(uint256 indexed id)`");
+        self.add(&parse_event(signature).ok_or_else(malformed)?)
     }
 
-    fn add(&mut self, event: &Event) -> Result<(), String> {
+    fn add(&mut self, item: &Json) -> Result<(), String> {
+        // Through text, since the ABI's types borrow from what they read.
+        let event: Event = serde_json::from_str(&item.to_string())
+            .map_err(|error| format!("the event {} is malformed: {}", item["name"], cause_of(&error)))?;
         let invalid = |cause: String| format!("the event `{}`: {cause}", event.name);
-        let mut params = Vec::new();
+        let (mut params, mut canonical) = (Vec::new(), Vec::new());
         for input in &event.inputs {
             let ty =
                 input.resolve().map_err(|_| invalid(format!("`{}` is not a Solidity type", input.ty)))?;
             if ty.nesting_depth() > MAX_TYPE_DEPTH {
                 return Err(invalid(format!("a type is nested more than {MAX_TYPE_DEPTH} deep")));
             }
+            canonical.push(ty.sol_type_name().replace(",)", ")"));
             let ty = match convert(&ty, &input.components) {
                 AbiType::Bytes | AbiType::String | AbiType::List(..) | AbiType::Tuple(_) if input.indexed => {
                     AbiType::FixedBytes(32)
@@ -107,8 +113,10 @@ impl Abi {
         if event.num_topics() > 4 {
             return Err(invalid("it has more indexed parameters than a log has topics".into()));
         }
-        let topic = (!event.anonymous).then(|| event.selector());
-        let event = EventType { name: event.name.clone(), signature: event.signature(), topic, params };
+        // From the resolved types, which spell `uint` as `uint256`.
+        let signature = format!("{}({})", event.name, canonical.join(","));
+        let topic = (!event.anonymous).then(|| keccak256(&signature));
+        let event = EventType { name: event.name.clone(), signature, topic, params };
         let layout = |event: &EventType| event.params.iter().map(|param| param.indexed).collect::<Vec<_>>();
         if !self
             .events
@@ -186,11 +194,7 @@ impl<'de> Visitor<'de> for Abi {
                 Json::String(signature) => self.add_signature(&signature),
                 Json::Object(mut item) if item.get("type").is_some_and(|kind| kind == "event") => {
                     item.entry("anonymous").or_insert(false.into());
-                    // Through text, since the ABI's types borrow from what they read.
-                    let event = serde_json::from_str(&Json::Object(item).to_string());
-                    event
-                        .map_err(|error| format!("an event is malformed: {}", cause_of(&error)))
-                        .and_then(|event| self.add(&event))
+                    self.add(&item.into())
                 }
                 Json::Object(_) => Ok(()),
                 other => Err(format!("`{other}` is not an ABI item")),

@@ -46,7 +46,7 @@ impl Dialect for PostgresDialect {
     /// column, of a kind that can. It keeps its name, so it is not built again.
     fn make_room(&self, table: &Table, rows: &[Row]) -> Vec<String> {
         let key_size = |index: &Index, row: &Row| {
-            index.fields.iter().map(|field| 16 + row[*field].heap_size()).sum::<usize>()
+            index.fields.iter().map(|field| 16 + row[*field].payload_size()).sum::<usize>()
         };
         let overflows = |index: &&Index| {
             !index.unique && rows.iter().any(|row| key_size(index, row) > MAX_BTREE_KEY_BYTES)

@@ -14,7 +14,7 @@ impl ToSql for Bound<'_> {
             Value::Float(number) => slot.assign_real(*number),
             Value::Decimal(number) => slot.assign_transient_text(number.as_str()),
             Value::DateTime(time) => slot.assign_transient_text(sortable_text(*time)),
-            Value::Text(text) => slot.assign_transient_text(text),
+            Value::Text(text) => slot.assign_transient_text(text.as_str()),
             Value::Bytes(bytes) => slot.assign_transient_blob(bytes),
             Value::Json(_) | Value::List(_) => slot.assign_transient_text(self.0.to_json().to_string()),
         }

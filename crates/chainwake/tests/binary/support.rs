@@ -1,0 +1,214 @@
+//! Projects on disk, and the processes that run them.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use chainwake_testkit::{ChainSpec, NodeSpec, SimChain, SimNode, TestStore};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::{Value as Json, json};
+use tempfile::{NamedTempFile, TempDir};
+
+/// Only a failing test waits this long.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub(crate) struct Project {
+    folder: TempDir,
+    database: Option<String>,
+}
+
+/// A process, which is killed when dropped.
+pub(crate) struct Running {
+    child: Child,
+    stdout: NamedTempFile,
+    stderr: NamedTempFile,
+}
+
+pub(crate) struct Finished {
+    pub(crate) status: ExitStatus,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+pub(crate) fn chain_of(blocks: u64) -> (SimChain, SimNode) {
+    let chain = SimChain::new(ChainSpec::default());
+    chain.mine(blocks);
+    (chain.clone(), SimNode::start(chain, NodeSpec::default()))
+}
+
+#[track_caller]
+pub(crate) fn wait_for<T>(what: &str, mut poll: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(outcome) = poll() {
+            return outcome;
+        }
+        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// What the `erc20` template must make of a chain.
+pub(crate) fn erc20_truth(chain: &SimChain) -> Json {
+    let transfers: Vec<_> = (chain.transfers())
+        .map(|it| json!({ "id": it.event_id(), "from": it.from, "to": it.to, "value": it.value.to_string(), "transactionHash": it.transaction_hash }))
+        .collect();
+    let accounts: Vec<_> = chain
+        .balances()
+        .iter()
+        .map(|(id, balance)| json!({ "id": id, "balance": balance.to_string() }))
+        .collect();
+    json!({ "transfers": transfers, "accounts": accounts })
+}
+
+pub(crate) const ERC20_QUERY: &str =
+    "{ transfers { id from to value transactionHash } accounts { id balance } }";
+
+impl Project {
+    pub(crate) fn empty() -> Self {
+        Self { folder: tempfile::tempdir().unwrap(), database: None }
+    }
+
+    pub(crate) fn erc20(rpc: &str, token: &str) -> Self {
+        let project = Self::empty();
+        project.succeed(&["init", "--rpc", rpc, "--address", token]);
+        project
+    }
+
+    /// The `erc20` template on a new chain.
+    pub(crate) fn on_chain_of(blocks: u64) -> (Self, SimChain, SimNode) {
+        let (chain, node) = chain_of(blocks);
+        (Self::erc20(&node.url(), &chain.token(0)), chain, node)
+    }
+
+    pub(crate) fn on(self, store: &TestStore) -> Self {
+        self.on_url(&store.url())
+    }
+
+    pub(crate) fn on_url(self, url: &str) -> Self {
+        Self { database: Some(url.to_owned()), ..self }
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub(crate) fn write(&self, name: &str, text: &str) -> &Self {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), text).unwrap();
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn replace(&self, name: &str, old: &str, new: &str) -> &Self {
+        let text = fs::read_to_string(self.path(name)).unwrap();
+        assert!(text.contains(old), "{name} has no {old:?}");
+        self.write(name, &text.replacen(old, new, 1))
+    }
+
+    pub(crate) fn start(&self, arguments: &[&str]) -> Running {
+        let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
+        let mut command = Command::new(env!("CARGO_BIN_EXE_chainwake"));
+        command.env_clear().arg(arguments[0]).arg(self.folder.path()).args(&arguments[1..]);
+        command.args(self.database.iter().flat_map(|url| ["--database", url]));
+        command.stdin(Stdio::null()).stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
+        Running { child: command.spawn().unwrap(), stdout, stderr }
+    }
+
+    pub(crate) fn run(&self, arguments: &[&str]) -> Finished {
+        self.start(arguments).finish()
+    }
+
+    #[track_caller]
+    pub(crate) fn succeed(&self, arguments: &[&str]) -> Finished {
+        let finished = self.run(arguments);
+        assert!(
+            finished.status.success(),
+            "{arguments:?}: {}\n{}{}",
+            finished.status,
+            finished.stdout,
+            finished.stderr
+        );
+        finished
+    }
+
+    /// The one line that says why a command failed.
+    #[track_caller]
+    pub(crate) fn fail(&self, arguments: &[&str]) -> String {
+        let Finished { status, stderr, .. } = self.run(arguments);
+        let errors: Vec<_> = stderr.lines().filter_map(|line| line.strip_prefix("error: ")).collect();
+        assert!(
+            status.code() == Some(1) && errors.len() == 1 && stderr.ends_with(&format!("{}\n", errors[0])),
+            "{status}\n{stderr}"
+        );
+        errors[0].to_owned()
+    }
+
+    #[track_caller]
+    pub(crate) fn query(&self, query: &str) -> Json {
+        serde_json::from_str::<Json>(&self.succeed(&["query", "-q", query]).stdout).unwrap()["data"].take()
+    }
+
+    /// The first chain's status, or null while there is none.
+    pub(crate) fn status(&self) -> Json {
+        serde_json::from_str::<Json>(&self.run(&["status", "--json"]).stdout)
+            .map_or(Json::Null, |status| status["chains"][0].clone())
+    }
+
+    #[track_caller]
+    pub(crate) fn assert_matches(&self, chain: &SimChain) {
+        assert!(self.query(ERC20_QUERY) == erc20_truth(chain), "the tables differ from the chain");
+    }
+
+    #[track_caller]
+    pub(crate) fn wait_for_head(&self, chain: &SimChain) {
+        let hash = json!(chain.block_hash(chain.head()));
+        wait_for("the head to be indexed", || (self.status()["hash"] == hash).then_some(()));
+    }
+}
+
+impl Running {
+    pub(crate) fn log(&self) -> String {
+        fs::read_to_string(self.stderr.path()).unwrap()
+    }
+
+    /// What follows `text` on the first line of the log that has it.
+    #[track_caller]
+    pub(crate) fn wait_for_log(&self, text: &str) -> String {
+        wait_for(text, || {
+            self.log()
+                .split_inclusive('\n')
+                .find_map(|line| Some(line.strip_suffix('\n')?.split_once(text)?.1.to_owned()))
+        })
+    }
+
+    pub(crate) fn graphql_url(&self) -> String {
+        self.wait_for_log("serving GraphQL at ")
+    }
+
+    pub(crate) fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
+    pub(crate) fn stop(self, signal: Signal) -> Finished {
+        kill(Pid::from_raw(self.child.id() as i32), signal).unwrap();
+        self.finish()
+    }
+
+    pub(crate) fn finish(mut self) -> Finished {
+        let status = wait_for("the process to end", || self.child.try_wait().unwrap());
+        Finished { status, stdout: fs::read_to_string(self.stdout.path()).unwrap(), stderr: self.log() }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+        if std::thread::panicking() {
+            eprintln!("{}", self.log());
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! Runs one test on every kind of database.
+
+use rusqlite::types::ValueRef;
+use tempfile::TempDir;
+
+use crate::{TestDatabase, postgres_database, query_postgres};
+
+/// An empty database of one kind.
+pub enum TestStore {
+    /// A file that does not exist yet.
+    Sqlite(TempDir),
+    /// A database on a throw-away cluster.
+    Postgres(TestDatabase),
+}
+
+/// Makes a test for each store out of each function that takes a [`TestStore`].
+/// With `#[ignore = "…"]` first, the SQLite tests are ignored for that reason too.
+#[macro_export]
+macro_rules! on_every_store {
+    ($(#[ignore = $reason:literal])? $($test:ident),+ $(,)?) => {
+        mod sqlite {
+            $crate::on_every_store!(@tests sqlite, [$(ignore = $reason)?], $($test)+);
+        }
+        mod postgres {
+            $crate::on_every_store!(@tests postgres, [ignore = "needs PostgreSQL"], $($test)+);
+        }
+    };
+    (@tests $store:ident, $ignore:tt, $($test:ident)+) => {
+        $($crate::on_every_store!(@test $store, $ignore, $test);)+
+    };
+    (@test $store:ident, [$($ignore:meta)?], $test:ident) => {
+        #[test]
+        $(#[$ignore])?
+        fn $test() {
+            super::$test(&$crate::TestStore::$store());
+        }
+    };
+}
+
+impl TestStore {
+    /// A new SQLite database.
+    pub fn sqlite() -> Self {
+        Self::Sqlite(tempfile::tempdir().expect("create a folder"))
+    }
+
+    /// A new PostgreSQL database.
+    pub fn postgres() -> Self {
+        Self::Postgres(postgres_database())
+    }
+
+    /// A new database of the same kind.
+    pub fn another(&self) -> Self {
+        match self {
+            Self::Sqlite(_) => Self::sqlite(),
+            Self::Postgres(_) => Self::postgres(),
+        }
+    }
+
+    /// Its URL, as chainwake takes it.
+    pub fn url(&self) -> String {
+        match self {
+            Self::Sqlite(folder) => format!("sqlite:{}", folder.path().join("test.sqlite").display()),
+            Self::Postgres(database) => database.url().to_string(),
+        }
+    }
+
+    /// Runs one statement as any SQL client would, and gives its rows as text.
+    pub fn sql(&self, statement: &str) -> Vec<Vec<Option<String>>> {
+        let url = self.url();
+        let Some(path) = url.strip_prefix("sqlite:") else { return query_postgres(&url, statement) };
+        let connection = rusqlite::Connection::open(path).expect("open the database");
+        // The `sqlite3` shell has this collation. Tests leave sorting by it to chainwake.
+        connection.create_collation("decimal", |left, right| left.cmp(right)).expect("add a collation");
+        let mut prepared = connection.prepare(statement).expect(statement);
+        let width = prepared.column_count();
+        let text = |value: ValueRef<'_>| match value {
+            ValueRef::Null => None,
+            ValueRef::Integer(number) => Some(number.to_string()),
+            ValueRef::Real(number) => Some(number.to_string()),
+            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
+                Some(String::from_utf8_lossy(bytes).into_owned())
+            }
+        };
+        let rows = prepared.query_map([], |row| (0..width).map(|at| row.get_ref(at).map(text)).collect());
+        rows.and_then(Iterator::collect).expect(statement)
+    }
+
+    /// The first column of a statement's rows.
+    pub fn column(&self, statement: &str) -> Vec<String> {
+        self.sql(statement).into_iter().map(|mut row| row.swap_remove(0).unwrap_or_default()).collect()
+    }
+
+    /// The names of its tables, sorted.
+    pub fn tables(&self) -> Vec<String> {
+        self.column(match self {
+            Self::Sqlite(_) => {
+                "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY 1"
+            }
+            Self::Postgres(_) => "SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY 1",
+        })
+    }
+
+    /// How many indexes a table has besides its primary key.
+    pub fn index_count(&self, table: &str) -> usize {
+        let list = match self {
+            Self::Sqlite(_) => {
+                format!("SELECT name FROM sqlite_schema WHERE type = 'index' AND tbl_name = '{table}'")
+            }
+            Self::Postgres(_) => format!(
+                "SELECT 1 FROM pg_index WHERE indrelid = '\"{table}\"'::regclass AND NOT indisprimary"
+            ),
+        };
+        self.sql(&list).len()
+    }
+}

@@ -64,16 +64,20 @@ impl Indexer {
     }
 }
 
+pub(crate) fn chainwake(action: &str, project: &Path) -> Result<Command> {
+    let mut command = Command::new(std::env::current_exe()?.with_file_name("chainwake"));
+    command.env_clear().arg(action).arg(project);
+    Ok(command)
+}
+
+pub(crate) fn init_chainwake(project: &Path, chain: &SimChain, rpc: &str) -> Result<()> {
+    succeed(chainwake("init", project)?.args(["--rpc", rpc, "--address", &chain.token(0), "--start", "0"]))
+}
+
 /// Makes the project as a user would, and returns the command to time.
 fn prepare_chainwake(project: &Path, chain: &SimChain, node: &SimNode, url: Option<&str>) -> Result<Command> {
-    let binary = std::env::current_exe()?.with_file_name("chainwake");
-    let chainwake = |action: &str| {
-        let mut command = Command::new(&binary);
-        command.env_clear().arg(action).arg(project);
-        command
-    };
-    succeed(chainwake("init").args(["--rpc", &node.url(), "--address", &chain.token(0), "--start", "0"]))?;
-    let mut sync = chainwake("sync");
+    init_chainwake(project, chain, &node.url())?;
+    let mut sync = chainwake("sync", project)?;
     sync.args(url.iter().flat_map(|url| ["--database", url]));
     Ok(sync)
 }

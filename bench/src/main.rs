@@ -6,6 +6,7 @@ mod check;
 mod indexer;
 mod measure;
 mod report;
+mod scenarios;
 mod workload;
 
 use std::num::NonZeroUsize;
@@ -43,6 +44,12 @@ struct Options {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Time each new block from the node to its committed rows
+    Head,
+    /// Time a rebuild from the archive, and count its requests
+    Rebuild,
+    /// Watch the memory with a slow handler and with a slow database
+    SlowConsumers,
     /// Serve a workload's chain until interrupted, for profiling
     Node {
         #[arg(default_value = "balances")]
@@ -52,8 +59,12 @@ enum Command {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    if let Some(Command::Node { workload }) = options.command {
-        serve(workload);
+    match options.command {
+        Some(Command::Head) => return scenarios::head::run(),
+        Some(Command::Rebuild) => return scenarios::rebuild::run(),
+        Some(Command::SlowConsumers) => return scenarios::slow_consumers::run(),
+        Some(Command::Node { workload }) => serve(workload),
+        None => {}
     }
     let workloads =
         if options.workloads.is_empty() { Workload::value_variants() } else { &options.workloads };

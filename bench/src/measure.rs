@@ -42,7 +42,7 @@ pub(crate) fn measure(command: &mut Command, log: &Path) -> Result<Usage> {
 }
 
 /// Adds up the kernel's high-water marks, so that a peak between two samples still counts.
-fn tree_peak_bytes(pid: u32) -> u64 {
+pub(crate) fn tree_peak_bytes(pid: u32) -> u64 {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
     let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
     let own = kibibytes.and_then(|number| number.trim().parse::<u64>().ok()).unwrap_or(0) * 1024;

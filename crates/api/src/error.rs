@@ -54,9 +54,10 @@ impl From<StoreError> for ApiError {
     fn from(error: StoreError) -> Self {
         match error {
             StoreError::OverLimit(message) => Self::Failed(message),
+            StoreError::NotIndexed => Self::Unavailable("nothing is indexed yet".into()),
             StoreError::Unavailable(cause) => {
                 tracing::debug!("a query failed: {cause}");
-                Self::Unavailable("the database is not available, or nothing is indexed yet".into())
+                Self::Unavailable("the database is not available".into())
             }
             StoreError::Refused(cause) => {
                 tracing::error!("a query failed: {cause}");

@@ -27,11 +27,24 @@ struct UrlRequest {
 }
 
 impl Api {
-    /// Serves `/graphql` until the future is dropped.
+    /// Serves until the future is dropped.
     pub async fn serve(self: Arc<Self>, listener: TcpListener) -> std::io::Result<()> {
-        let router = Router::new().route("/graphql", get(from_url).post(from_body)).with_state(self);
+        let router = Router::new()
+            .route("/graphql", get(from_url).post(from_body))
+            .route("/health", get("ok\n"))
+            .route("/ready", get(ready))
+            .with_state(self);
         axum::serve(listener.tap_io(|socket| drop(socket.set_nodelay(true))), router).await
     }
+}
+
+async fn ready(State(api): State<Arc<Api>>) -> Result<(StatusCode, String)> {
+    let chains = api.chains().await?;
+    let waiting: Vec<_> = chains.iter().filter(|chain| !chain.is_ready()).map(|chain| &*chain.name).collect();
+    Ok(match waiting.is_empty() {
+        true => (StatusCode::OK, "ready\n".into()),
+        false => (StatusCode::SERVICE_UNAVAILABLE, format!("waiting for {}\n", waiting.join(", "))),
+    })
 }
 
 fn malformed(error: serde_json::Error) -> ApiError {

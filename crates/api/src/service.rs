@@ -11,7 +11,7 @@ use apollo_compiler::schema::Implementers;
 use apollo_compiler::validation::{DiagnosticList, Valid};
 use apollo_compiler::{ExecutableDocument, Name, introspection};
 use chainwake_schema::Schema;
-use chainwake_store::{Database, Reader, StoreError};
+use chainwake_store::{ChainStatus, Database, Reader, StoreError};
 use quick_cache::sync::Cache;
 use serde::Deserialize;
 use tokio::sync::OnceCell;
@@ -72,11 +72,6 @@ impl Api {
         build_api(schema).map(drop)
     }
 
-    /// Connects now, with an error for the operator's eyes.
-    pub async fn connect(&self) -> Result<(), StoreError> {
-        self.service().await.map(drop)
-    }
-
     async fn service(&self) -> Result<&Service, StoreError> {
         let open = async || {
             let reader = Reader::open(&self.database, self.limits.statement_time).await?;
@@ -89,6 +84,11 @@ impl Api {
             })
         };
         self.service.get_or_try_init(open).await
+    }
+
+    /// The status of each chain.
+    pub async fn chains(&self) -> Result<Vec<ChainStatus>, StoreError> {
+        self.service().await?.reader.snapshot(usize::MAX).await?.chains().await
     }
 
     /// The JSON of the response.

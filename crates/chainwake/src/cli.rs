@@ -2,7 +2,9 @@
 
 use std::net::IpAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 
+use chainwake_engine::Until;
 use clap::{Args, Parser, value_parser};
 
 /// Keeps a SQL database in step with blockchains and serves it as GraphQL.
@@ -26,9 +28,8 @@ pub(crate) enum Command {
         target: Target,
         #[command(flatten)]
         indexing: Indexing,
-        /// Give up when a node or the database has failed for this long
-        #[arg(long, value_name = "SECONDS", default_value_t = 60)]
-        timeout: u32,
+        #[command(flatten)]
+        patience: Patience,
     },
     /// Serve the API without indexing
     Serve {
@@ -55,6 +56,24 @@ pub(crate) enum Command {
         /// Print JSON
         #[arg(long)]
         json: bool,
+    },
+    /// Show what one block decodes to and would write over today's rows; writes nothing
+    Block {
+        #[command(flatten)]
+        target: Target,
+        /// The block's height
+        #[arg(long)]
+        number: u64,
+        /// The chain, where there are several
+        #[arg(long, value_name = "NAME")]
+        chain: Option<String>,
+    },
+    /// Audit the tables against the chain; exits with 1 on a difference that was not repaired
+    Verify {
+        #[command(flatten)]
+        target: Target,
+        #[command(flatten)]
+        audit: Audit,
     },
     /// Drop what was derived from the chain
     Reset {
@@ -96,7 +115,7 @@ pub(crate) struct Init {
 
 #[derive(Args)]
 pub(crate) struct Indexing {
-    /// Go on from the checkpoint although the handlers or the contracts have changed
+    /// Go on from the checkpoint with changed handlers or contracts, instead of rebuilding
     #[arg(long)]
     pub(crate) keep_data: bool,
     /// Commit after this many blocks with events, and not only every five seconds
@@ -105,6 +124,34 @@ pub(crate) struct Indexing {
     /// The memory for cached rows
     #[arg(long, value_name = "MB", default_value_t = 64, value_parser = value_parser!(u32).range(1..))]
     pub(crate) cache_size: u32,
+}
+
+#[derive(Args)]
+pub(crate) struct Patience {
+    /// Give up when a node or the database has failed for this long
+    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
+    timeout: u32,
+}
+
+impl From<&Patience> for Until {
+    fn from(patience: &Patience) -> Self {
+        Self::CaughtUp(Duration::from_secs(patience.timeout.into()))
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Audit {
+    /// Rebuild the tables if they differ; the indexer must be stopped
+    #[arg(long)]
+    pub(crate) repair: bool,
+    /// Ask this node instead of the config's
+    #[arg(long, value_name = "URL")]
+    pub(crate) rpc: Option<String>,
+    /// The chain that --rpc serves, where there are several
+    #[arg(long, value_name = "NAME", requires = "rpc")]
+    pub(crate) chain: Option<String>,
+    #[command(flatten)]
+    pub(crate) patience: Patience,
 }
 
 #[derive(Args)]

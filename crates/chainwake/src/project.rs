@@ -69,7 +69,8 @@ impl ProjectFiles {
 
 /// Only the events that have a handler are fetched.
 fn subscribe(chain: ChainConfig, registrations: &[Registration]) -> Chain {
-    let ChainConfig { name, id, urls, rate_limit, finality, timing, start, end, deployments } = chain;
+    let ChainConfig { name, id, urls, archive, rate_limit, finality, timing, start, end, deployments } =
+        chain;
     let mut subscriptions = Vec::new();
     for (contract, deployment) in deployments {
         let addresses = deployment.addresses.map(Arc::new);
@@ -78,6 +79,7 @@ fn subscribe(chain: ChainConfig, registrations: &[Registration]) -> Chain {
             registrations.iter().enumerate().filter(|(_, registration)| registration.contract == contract);
         subscriptions.extend(handled.map(|(handler, Registration { event, .. })| Subscription {
             handler,
+            contract: contract.clone(),
             event: event.clone(),
             addresses: addresses.clone(),
             heights: heights.clone(),
@@ -88,6 +90,7 @@ fn subscribe(chain: ChainConfig, registrations: &[Registration]) -> Chain {
         name,
         id,
         urls,
+        archive: Some(archive),
         rate_limit,
         finality,
         start,

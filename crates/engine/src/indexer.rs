@@ -9,12 +9,14 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::session::Session;
+use crate::session::{Ending, Session};
 use crate::{HandlerError, Program};
 
+const BLIP: Duration = Duration::from_millis(50);
 const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
 /// What to index, how and where to.
+#[derive(Clone)]
 pub struct Project {
     /// Where the rows go.
     pub database: Database,
@@ -113,20 +115,33 @@ impl Indexer {
     /// Indexes on this thread, which must be outside the runtime.
     pub fn run(&self) -> Result<(), Error> {
         let (mut away_since, mut last_warning) = (None, None::<Instant>);
+        let mut must_rebuild = self.options.store.rebuild;
         while !self.stop.is_cancelled() {
-            let outcome = Session::start(self).and_then(|session| {
-                (away_since, last_warning) = (None, None);
+            let outcome = Session::start(self, must_rebuild).and_then(|session| {
+                // A rebuild that has started is resumed by itself.
+                (away_since, last_warning, must_rebuild) = (None, None, false);
                 session.run()
             });
-            let Err(Error::Store(StoreError::Unavailable(cause))) = outcome else { return outcome };
+            let cause = match outcome {
+                Ok(Ending::Finished) => return Ok(()),
+                Ok(ending) => {
+                    must_rebuild = matches!(ending, Ending::Diverged);
+                    None
+                }
+                Err(Error::Store(StoreError::Unavailable(cause))) => Some(cause),
+                Err(error) => return Err(error),
+            };
             self.progress.send_modify(|progress| progress.is_ready = false);
+            let Some(cause) = cause else { continue };
             let away = away_since.get_or_insert_with(Instant::now).elapsed();
             if let Until::CaughtUp(patience) = self.options.until
                 && away >= patience
+                && last_warning.is_some()
             {
                 return Err(StoreError::Unavailable(format!("{cause}; gave up after {patience:?}")).into());
             }
-            if last_warning.is_none_or(|last| last.elapsed() >= WARNING_INTERVAL) {
+            // The server takes a moment to release the lock of the session before this one.
+            if away >= BLIP && last_warning.is_none_or(|last| last.elapsed() >= WARNING_INTERVAL) {
                 last_warning = Some(Instant::now());
                 tracing::warn!("{cause}; trying again");
             }

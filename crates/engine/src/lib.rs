@@ -7,8 +7,10 @@
 mod handlers;
 mod indexer;
 mod ledger;
+mod preview;
 mod session;
 mod tracker;
 
 pub use handlers::{ChainIdentity, HandlerError, Handlers, Program, SharedStore};
 pub use indexer::{Error, Indexer, Options, Progress, Project, Until};
+pub use preview::Preview;

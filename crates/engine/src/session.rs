@@ -7,25 +7,23 @@ use std::time::{Duration, Instant};
 
 use chainwake_source::evm::{Chain, Source};
 use chainwake_source::{Envelope, Outbox, Update};
-use chainwake_store::{ChainStatus, Store};
+use chainwake_store::{ChainStatus, Store, StoreOptions};
 use futures_util::future::try_join_all;
 use tokio::task::JoinSet;
 
 use crate::ledger::Ledger;
-use crate::tracker::Tracker;
+use crate::tracker::{STALL, Tracker};
 use crate::{Error, Indexer, Progress, Until};
 
 /// How often an idle loop looks at the stop signal and the sources' health.
 const TICK: Duration = Duration::from_millis(50);
 /// How long a change that nobody waits for is held, in case more follows.
 const PAUSE_FOR_MORE: Duration = Duration::from_millis(500);
-/// A chain that has stalled for this long no longer holds back the indexes.
-const STALL_BEFORE_INDEXES: Duration = Duration::from_secs(10);
 
 /// Indexing on one database connection.
 pub(crate) struct Session<'a> {
     indexer: &'a Indexer,
-    _sources: JoinSet<()>,
+    sources: JoinSet<()>,
     inbox: Receiver<Envelope>,
     /// Keeps the inbox open after every source has reached its end.
     _sender: mpsc::Sender<Envelope>,
@@ -44,13 +42,22 @@ struct Unsaved {
     final_blocks: u64,
 }
 
-fn chain_error(name: &str, cause: String) -> Error {
+/// How a session ended, if not with an error.
+pub(crate) enum Ending {
+    Finished,
+    /// A final block left the chain, so the next session has to rebuild.
+    Diverged,
+    /// A rebuild is done, and the next session goes on with the live tables.
+    Rebuilt,
+}
+
+pub(crate) fn chain_error(name: &str, cause: String) -> Error {
     Error::Chain { name: name.to_owned(), cause }
 }
 
 impl<'a> Session<'a> {
     /// Checks the nodes before the database is touched, and starts the sources from the checkpoint.
-    pub(crate) fn start(indexer: &'a Indexer) -> Result<Self, Error> {
+    pub(crate) fn start(indexer: &'a Indexer, rebuild: bool) -> Result<Self, Error> {
         let Indexer { project, options, runtime, .. } = indexer;
         let connect = async |chain: &Chain| {
             let source = Source::new(chain.clone()).map_err(|cause| chain_error(&chain.name, cause))?;
@@ -58,11 +65,20 @@ impl<'a> Session<'a> {
             Ok::<_, Error>(source)
         };
         let sources = runtime.block_on(try_join_all(project.chains.iter().map(connect)))?;
-        let mut store = Store::open(runtime, &project.database, &project.definition, options.store)?;
-        let stored = store.chains()?;
+        let mut store = Store::open(
+            runtime,
+            &project.database,
+            &project.definition,
+            StoreOptions { rebuild, ..options.store },
+        )?;
+        if store.is_rebuilding() {
+            tracing::info!("rebuilding the tables; the API serves the old rows until that has caught up");
+        }
+        let (stored, live) = (store.chains()?, store.live_chains()?);
         let track = |(chain, source): (&Chain, &Source)| {
-            let stored = stored.iter().find(|stored| stored.name == chain.name);
-            check_stored(chain, source, stored).map_err(|cause| chain_error(&chain.name, cause))?;
+            let [stored, live] =
+                [&stored, &live].map(|all| all.iter().find(|stored| stored.name == chain.name));
+            check_stored(chain, source, live).map_err(|cause| chain_error(&chain.name, cause))?;
             Ok(Tracker::new(chain, stored.cloned(), source.health()))
         };
         let chains = project.chains.iter().zip(&sources).map(track).collect::<Result<_, Error>>()?;
@@ -80,7 +96,7 @@ impl<'a> Session<'a> {
         let (last_commit, unsaved) = (Instant::now(), Unsaved::default());
         let mut session = Self {
             indexer,
-            _sources: tasks,
+            sources: tasks,
             inbox,
             _sender: sender,
             ledger,
@@ -93,7 +109,7 @@ impl<'a> Session<'a> {
         Ok(session)
     }
 
-    pub(crate) fn run(mut self) -> Result<(), Error> {
+    pub(crate) fn run(mut self) -> Result<Ending, Error> {
         let error = match self.index() {
             Err(error @ (Error::Handler(_) | Error::Chain { .. })) => error,
             outcome => return outcome,
@@ -103,35 +119,47 @@ impl<'a> Session<'a> {
             self.ledger.drop_lifted();
         }
         let mut chains = self.ledger.statuses();
-        chains.iter_mut().for_each(|chain| chain.problem = Some(format!("indexing stopped: {error}")));
+        chains.iter_mut().for_each(|chain| {
+            (chain.problem, chain.stalled) = (Some(format!("indexing stopped: {error}")), true)
+        });
         let mut store = self.ledger.store.borrow_mut();
         store.commit(&chains).and_then(|()| store.wait())?;
         self.indexer.progress.send_replace(Progress { chains, is_ready: false });
         Err(error)
     }
 
-    fn index(&mut self) -> Result<(), Error> {
+    fn index(&mut self) -> Result<Ending, Error> {
+        let is_rebuilding = self.ledger.store.borrow().is_rebuilding();
         while !self.indexer.stop.is_cancelled() {
-            if let Ok(Envelope { chain, update, room: _room }) = self.inbox.recv_timeout(TICK) {
-                self.accept(chain, update)?;
+            if let Ok(Envelope { chain, update, room: _room }) = self.inbox.recv_timeout(TICK)
+                && let Some(ending) = self.accept(chain, update)?
+            {
+                return Ok(ending);
             }
             if self.is_commit_due() {
                 self.commit()?;
             }
-            if !self.has_indexes && self.is_done_waiting(STALL_BEFORE_INDEXES) {
+            if is_rebuilding && self.ledger.chains.iter().all(|chain| chain.status.caught_up) {
+                self.commit()?;
+                self.ledger.store.borrow_mut().finish_rebuild()?;
+                tracing::info!("the rebuilt tables are live");
+                return Ok(Ending::Rebuilt);
+            }
+            // A chain that has stalled does not keep the others' rows without indexes.
+            if !is_rebuilding && !self.has_indexes && self.is_done_waiting(STALL) {
                 self.finish_indexes()?;
             }
             self.publish();
             if let Until::CaughtUp(patience) = self.indexer.options.until
                 && self.is_done_waiting(patience)
             {
-                return self.finish(patience);
+                return self.finish(patience).map(|()| Ending::Finished);
             }
         }
-        self.commit_and_wait()
+        self.commit_and_wait().map(|()| Ending::Finished)
     }
 
-    fn accept(&mut self, chain: usize, update: Update) -> Result<(), Error> {
+    fn accept(&mut self, chain: usize, update: Update) -> Result<Option<Ending>, Error> {
         self.ledger.chains[chain].stalled_since = None;
         self.unsaved.anything = true;
         match update {
@@ -143,7 +171,7 @@ impl<'a> Session<'a> {
                         self.commit()?;
                     }
                     if self.indexer.stop.is_cancelled() {
-                        return Ok(());
+                        return Ok(None);
                     }
                 }
                 self.unsaved.anything = true;
@@ -160,12 +188,16 @@ impl<'a> Session<'a> {
                 (self.ledger.chains[chain].status.caught_up, self.unsaved.is_urgent) = (true, true)
             }
             Update::Diverged(block) => {
-                let cause = format!("the final block {} left the chain; run `chainwake reset`", block.number);
-                return Err(chain_error(&self.ledger.chains[chain].status.name, cause));
+                let name = &self.ledger.chains[chain].status.name;
+                tracing::warn!(
+                    "{name}: the final block {} has left the chain: a reorg deeper than finality",
+                    block.number
+                );
+                return Ok(Some(Ending::Diverged));
             }
             Update::Failed(cause) => return Err(chain_error(&self.ledger.chains[chain].status.name, cause)),
         }
-        Ok(())
+        Ok(None)
     }
 
     /// At the head a block is committed at once. During a backfill, waiting makes many writes one.
@@ -196,7 +228,7 @@ impl<'a> Session<'a> {
     }
 
     fn finish_indexes(&mut self) -> Result<(), Error> {
-        if self.ledger.chains.iter().any(|chain| chain.status.caught_up) {
+        if !self.has_indexes && self.ledger.chains.iter().any(|chain| chain.status.caught_up) {
             self.commit()?;
             self.ledger.store.borrow_mut().finish_indexes()?;
             self.commit_and_wait()?;
@@ -208,6 +240,7 @@ impl<'a> Session<'a> {
     fn finish(&mut self, patience: Duration) -> Result<(), Error> {
         self.finish_indexes()?;
         self.commit_and_wait()?;
+        self.publish();
         let Some(stalled) = self.ledger.statuses().into_iter().find(|chain| !chain.caught_up) else {
             return Ok(());
         };
@@ -221,6 +254,13 @@ impl<'a> Session<'a> {
         let before = self.indexer.progress.send_replace(Progress { chains: chains.clone(), is_ready });
         self.unsaved.anything |=
             chains.iter().zip(&before.chains).any(|(now, before)| now.problem != before.problem);
+    }
+}
+
+/// The sources write out their archives as they end.
+impl Drop for Session<'_> {
+    fn drop(&mut self) {
+        self.indexer.runtime.block_on(self.sources.shutdown());
     }
 }
 

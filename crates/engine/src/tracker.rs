@@ -7,6 +7,8 @@ use chainwake_source::evm::{Chain, Contracts};
 use chainwake_source::{Block, BlockId, Health};
 use chainwake_store::{Anchor, ChainStatus, Counts, StoreError};
 
+/// A problem that lasts this long is a stall.
+pub(crate) const STALL: Duration = Duration::from_secs(10);
 const SPEED_WINDOW: Duration = Duration::from_millis(500);
 
 pub(crate) struct Tracker {
@@ -95,6 +97,8 @@ impl Tracker {
         status.problem = self.health.problem();
         status.updated_at = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64);
         self.stalled_since = status.problem.as_ref().map(|_| self.stalled_since.unwrap_or_else(Instant::now));
+
+        status.stalled = self.stalled_since.is_some_and(|since| since.elapsed() >= STALL);
 
         let (at, blocks, events) = self.sample;
         let elapsed = at.elapsed();

@@ -2,6 +2,8 @@
 
 use std::ops;
 
+use crate::Value;
+
 /// The property of a stored union value that names its variant.
 pub const VARIANT_KEY: &str = "isTypeOf";
 
@@ -236,6 +238,11 @@ impl Entity {
     /// The names of its fields and lookups.
     pub fn member_names(&self) -> impl Iterator<Item = &str> {
         self.fields.iter().map(|field| &*field.name).chain(self.lookups.iter().map(|lookup| &*lookup.name))
+    }
+
+    /// A row, or the start of one, as an object by field name.
+    pub fn row_to_json(&self, row: &[Value]) -> serde_json::Map<String, serde_json::Value> {
+        self.fields.iter().zip(row).map(|(field, value)| (field.name.clone(), value.to_json())).collect()
     }
 
     /// The indexes that are constraints.

@@ -7,15 +7,14 @@ use chainwake_schema::{Kind, Row, Scalar, Schema, Value};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::Database;
 use crate::backend::{ByteBudget, Connection, Dialect, Role, Statement};
 use crate::error::{Result, StoreError};
-use crate::layout::{Layout, Table, quote};
+use crate::layout::{Layout, SHADOW_PREFIX, Table, quote};
+use crate::{Database, StoreOptions};
 
 /// The version of everything that is stored in the database.
 pub const FORMAT_VERSION: u32 = 1;
 
-pub(crate) const NOT_INDEXED: &str = "nothing has been indexed yet; run `chainwake sync` or `chainwake run`";
 pub(crate) const MANIFEST_KEY: &str = "manifest";
 
 /// What a project's tables are made from.
@@ -35,7 +34,8 @@ pub struct Manifest {
     format: u32,
     /// The text of `schema.graphql`, so that readers follow the tables and not their own files.
     pub schema: String,
-    fingerprint: String,
+    /// See [`Definition::fingerprint`].
+    pub fingerprint: String,
     tables: Vec<String>,
 }
 
@@ -47,6 +47,14 @@ impl Manifest {
             fingerprint: definition.fingerprint.clone(),
             tables: layout.tables().map(|table| table.name.clone()).collect(),
         }
+    }
+
+    pub(crate) fn check_schema(&self, definition: &Definition) -> Result<()> {
+        if self.parse_schema()?.outline() == definition.schema.outline() {
+            return Ok(());
+        }
+        let advice = "run `chainwake reset`, and they are made again from the archive";
+        Err(StoreError::Refused(format!("the tables were made from another schema; {advice}")))
     }
 
     pub(crate) fn parse_schema(&self) -> Result<Schema> {
@@ -82,6 +90,8 @@ pub(crate) struct Catalog {
     /// For each name that is taken, whether by a table of ours.
     names: HashMap<String, bool>,
     pub(crate) manifest: Option<Manifest>,
+    /// The manifest of a rebuild that is under way.
+    pub(crate) rebuild: Option<Manifest>,
 }
 
 impl Catalog {
@@ -91,58 +101,78 @@ impl Catalog {
         let rows = connection.query(&list, &mut ByteBudget::unlimited()).await?;
         let names =
             rows.iter().map(|row| (row[0].as_str().to_owned(), row[1] == Value::Bool(true))).collect();
-        let mut catalog = Self { names, manifest: None };
+        let mut catalog = Self { names, manifest: None, rebuild: None };
         let state = Table::of_records("state");
-        if catalog.is_ours(&state.name) {
-            let rows = read_records(connection, dialect, &state, MANIFEST_KEY).await?;
-            catalog.manifest = rows.first().map(parse_manifest).transpose()?;
-        }
+        catalog.rebuild = catalog.read_manifest(connection, dialect, &state.shadow()).await?;
+        catalog.manifest = catalog.read_manifest(connection, dialect, &state).await?;
         Ok(catalog)
+    }
+
+    async fn read_manifest(
+        &self,
+        connection: &mut dyn Connection,
+        dialect: &'static dyn Dialect,
+        state: &Table,
+    ) -> Result<Option<Manifest>> {
+        if !self.is_ours(&state.name) {
+            return Ok(None);
+        }
+        read_records(connection, dialect, state, MANIFEST_KEY).await?.first().map(parse_manifest).transpose()
     }
 
     fn is_ours(&self, name: &str) -> bool {
         self.names.get(name) == Some(&true)
     }
 
-    /// Creates the tables, or checks that those there were made from the same definition.
-    /// With `keep_data`, only the schema has to be the same. The caller holds a transaction.
+    fn shadows(&self) -> impl Iterator<Item = &String> {
+        self.names.keys().filter(|name| name.starts_with(SHADOW_PREFIX) && self.is_ours(name))
+    }
+
+    /// Gives the tables to write to, and whether they are new. Where the rows that are there cannot
+    /// stay, those are the tables of a rebuild. The caller holds a transaction.
     pub(crate) async fn adopt(
         self,
         connection: &mut dyn Connection,
-        layout: &Layout,
+        live: Layout,
         definition: &Definition,
-        keep_data: bool,
-    ) -> Result<()> {
-        let refuse = |message: String| Err(StoreError::Refused(message));
+        options: StoreOptions,
+    ) -> Result<(Layout, bool)> {
         let is_foreign =
             |name: &String| self.names.get(name).is_some_and(|ours| !ours || self.manifest.is_none());
-        if let Some(table) = layout.tables().find(|table| is_foreign(&table.name)) {
-            return refuse(format!(
-                "the database already has a table `{}` that chainwake did not create; rename the entity or use another database",
-                table.name
-            ));
+        if let Some(Table { name, .. }) = live.tables().find(|table| is_foreign(&table.name)) {
+            return Err(StoreError::Refused(format!(
+                "the database already has a table `{name}` that chainwake did not create; rename the entity or use another database"
+            )));
         }
-        let manifest = Manifest::new(definition, layout);
-        let Some(stored) = &self.manifest else {
-            for table in layout.tables() {
-                connection.run(&table.create(layout.dialect)).await?;
-            }
-            return connection.insert(&layout.state, &[record(MANIFEST_KEY, &manifest)]).await;
+        self.manifest.as_ref().map(|stored| stored.check_schema(definition)).transpose()?;
+        let missing: Vec<_> = live.tables().filter(|table| !self.is_ours(&table.name)).collect();
+        for table in &missing {
+            connection.run(&table.create(live.dialect)).await?;
+        }
+        let manifest = Manifest::new(definition, &live);
+        let is_rebuilding = !options.rebuild
+            && self.rebuild.as_ref().is_some_and(|started| started.fingerprint == manifest.fingerprint);
+        let are_rows_stale = |stored: &Manifest| {
+            options.rebuild
+                || !missing.is_empty()
+                || (stored.fingerprint != manifest.fingerprint && !options.keep_data)
         };
-        let again = "run `chainwake reset` to index again from the start";
-        if stored.parse_schema()?.outline() != definition.schema.outline() {
-            return refuse(format!("the tables were made from another schema; {again}"));
+        let starts_rebuild = !is_rebuilding && self.manifest.as_ref().is_some_and(are_rows_stale);
+        let layout = if is_rebuilding || starts_rebuild { live.shadow() } else { live };
+        if !is_rebuilding {
+            drop_tables(connection, self.shadows()).await?;
         }
-        if let Some(table) = layout.tables().find(|table| !self.is_ours(&table.name)) {
-            return refuse(format!("the table `{}` is gone; {again}", table.name));
+        for table in layout.tables().filter(|_| starts_rebuild) {
+            connection.run(&table.create(layout.dialect)).await?;
         }
-        if stored.fingerprint != manifest.fingerprint && !keep_data {
-            return refuse(format!(
-                "the rows were made by other handlers or contracts; {again}, or pass `--keep-data` to go on from the checkpoint"
-            ));
-        }
-        connection.upsert(&layout.state, &[record(MANIFEST_KEY, &manifest)]).await
+        connection.upsert(&layout.state, &[record(MANIFEST_KEY, &manifest)]).await?;
+        Ok((layout, starts_rebuild || self.manifest.is_none()))
     }
+}
+
+async fn drop_tables(connection: &mut dyn Connection, names: impl Iterator<Item = &String>) -> Result<()> {
+    // Never `CASCADE`: what a user has built on a table is not ours to drop.
+    connection.run(&names.map(|name| format!("DROP TABLE {};", quote(name))).collect::<String>()).await
 }
 
 fn parse_manifest(row: &Row) -> Result<Manifest> {
@@ -165,9 +195,7 @@ pub async fn reset(database: &Database) -> Result<Vec<String>> {
     let catalog = Catalog::read(&mut *connection, database.dialect()).await?;
     let listed = catalog.manifest.iter().flat_map(|manifest| &manifest.tables);
     let tables: Vec<_> = listed.filter(|name| catalog.is_ours(name)).cloned().collect();
-    for name in &tables {
-        connection.run(&format!("DROP TABLE {}", quote(name))).await?;
-    }
+    drop_tables(&mut *connection, tables.iter().chain(catalog.shadows())).await?;
     connection.run("COMMIT").await?;
     Ok(tables)
 }

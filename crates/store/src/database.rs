@@ -24,6 +24,11 @@ impl Database {
         }
     }
 
+    /// Fails if an indexer is writing to it.
+    pub async fn check_idle(&self) -> Result<()> {
+        self.connect(Role::Writer).await.map(drop)
+    }
+
     pub(crate) fn dialect(&self) -> &'static dyn Dialect {
         self.0.dialect()
     }
@@ -31,6 +36,7 @@ impl Database {
     pub(crate) async fn connect(&self, role: Role) -> Result<Box<dyn Connection>> {
         self.0.connect(role).await.map_err(|error| match error {
             StoreError::Unavailable(cause) => StoreError::Unavailable(format!("cannot use {self}: {cause}")),
+            StoreError::NotIndexed => error,
             other => StoreError::Refused(format!("cannot use {self}: {other}")),
         })
     }

@@ -9,6 +9,9 @@ pub enum StoreError {
     /// It will not pass until someone acts.
     #[error("{0}")]
     Refused(String),
+    /// There are no tables to read.
+    #[error("nothing has been indexed yet; run `chainwake sync` or `chainwake run`")]
+    NotIndexed,
     /// A read passed a limit of size or time.
     #[error("{0}")]
     OverLimit(String),

@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 
 use chainwake_schema::{Row, Schema, Value};
-use foldhash::{HashSet, HashSetExt};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
@@ -60,16 +59,7 @@ impl<T: Serialize + DeserializeOwned> Journal<T> {
 
     /// Records the store's writes since they were last kept as one step.
     pub fn push(&mut self, store: &mut Store, content: T) {
-        let writes = std::mem::take(&mut store.undo);
-        let mut seen = HashSet::with_capacity(writes.len());
-        let firsts: Vec<bool> =
-            writes.iter().map(|undo| seen.insert((undo.entity, id_of(&undo.row)))).collect();
-        let undo: Vec<_> = writes
-            .into_iter()
-            .zip(firsts)
-            .filter(|(_, is_first)| *is_first)
-            .map(|(undo, _)| undo.slim())
-            .collect();
+        let undo: Vec<_> = store.take_first_undos().into_iter().map(Undo::slim).collect();
         let id = format!("{:016}", self.next_number);
         let stored = undo.iter().map(|undo| StoredUndo::new(undo, store.schema())).collect();
         store.journal_changes.upserts.push(record(&id, &StoredStep { content: &content, undo: stored }));
@@ -116,9 +106,7 @@ impl Undo {
 impl StoredUndo {
     fn new(undo: &Undo, schema: &Schema) -> Self {
         let entity = &schema[undo.entity];
-        let row =
-            entity.fields.iter().zip(&*undo.row).map(|(field, value)| (field.name.clone(), value.to_json()));
-        Self { entity: entity.name.clone(), row: row.collect(), existed: undo.existed }
+        Self { entity: entity.name.clone(), row: entity.row_to_json(&undo.row), existed: undo.existed }
     }
 
     fn restore(&self, schema: &Schema) -> Result<Undo> {

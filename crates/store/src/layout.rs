@@ -7,7 +7,9 @@ use chainwake_schema::{Entity, EntityId, Field, Index, Kind, Schema, Type, Value
 use crate::backend::{Dialect, Parameters, Statement};
 
 /// Every table of ours has a primary key whose name starts with this. It is how we know our own.
-pub(crate) const PREFIX: &str = "_chainwake";
+const PREFIX: &str = "_chainwake";
+/// Starts the names of the tables of a rebuild.
+pub(crate) const SHADOW_PREFIX: &str = "_chainwake_next_";
 
 /// Where a schema's rows and the indexer's own records are.
 pub(crate) struct Layout {
@@ -17,6 +19,8 @@ pub(crate) struct Layout {
     /// The manifest and each chain's status.
     pub(crate) state: Table,
     pub(crate) journal: Table,
+    /// During a rebuild: the tables that readers see, which these will replace.
+    pub(crate) live: Option<Box<Layout>>,
 }
 
 pub(crate) struct Table {
@@ -40,6 +44,19 @@ impl Layout {
             entities,
             state: Table::of_records("state"),
             journal: Table::of_records("journal"),
+            live: None,
+        }
+    }
+
+    /// The same tables under other names, to be filled beside these.
+    pub(crate) fn shadow(self) -> Self {
+        Self {
+            schema: self.schema.clone(),
+            dialect: self.dialect,
+            entities: self.entities.iter().map(Table::shadow).collect(),
+            state: self.state.shadow(),
+            journal: self.journal.shadow(),
+            live: Some(Box::new(self)),
         }
     }
 
@@ -66,6 +83,43 @@ impl Table {
         };
         let name = format!("{PREFIX}_{name}");
         Self { stem: format!("{name}_"), name, fields: vec![field("id"), field("data")], indexes: Vec::new() }
+    }
+
+    pub(crate) fn shadow(&self) -> Self {
+        let name = format!("{SHADOW_PREFIX}{:.36}_{:08x}", self.name, crc32fast::hash(self.name.as_bytes()));
+        Self { stem: format!("{name}_"), name, fields: self.fields.clone(), indexes: self.indexes.clone() }
+    }
+
+    /// Makes this table equal to `shadow`, and drops that. Only rows that differ are written, so
+    /// readers are not blocked and whatever users have built on the table stays.
+    pub(crate) fn absorb(&self, shadow: &Self) -> [String; 4] {
+        let (live, next, columns) = (self.quoted(), shadow.quoted(), self.column_list());
+        let same = |fields: &mut dyn Iterator<Item = usize>| -> String {
+            fields
+                .map(|field| format!(" AND stale.{0} IS NOT DISTINCT FROM fresh.{0}", self.column(field)))
+                .collect()
+        };
+        // A row whose unique key changes goes out and in again, since another row may be taking that key.
+        let same_keys = same(
+            &mut self.indexes.iter().filter(|index| index.unique).flat_map(|index| index.fields.clone()),
+        );
+        let same_values = same(&mut (1..self.fields.len()));
+        let set: Vec<_> =
+            (0..self.fields.len()).map(|field| format!("{0} = fresh.{0}", self.column(field))).collect();
+        [
+            format!(
+                "DELETE FROM {live} AS stale WHERE NOT EXISTS (SELECT 1 FROM {next} AS fresh WHERE fresh.id = stale.id{same_keys})"
+            ),
+            format!(
+                "UPDATE {live} AS stale SET {} FROM {next} AS fresh WHERE fresh.id = stale.id AND NOT (TRUE{same_values})",
+                set.join(", ")
+            ),
+            format!(
+                "INSERT INTO {live} ({columns}) SELECT {columns} FROM {next} AS fresh
+                 WHERE NOT EXISTS (SELECT 1 FROM {live} AS stale WHERE stale.id = fresh.id)"
+            ),
+            format!("DROP TABLE {next}"),
+        ]
     }
 
     pub(crate) fn quoted(&self) -> String {

@@ -25,4 +25,4 @@ pub use journal::Journal;
 pub use planner::{Parents, Select};
 pub use reader::{Reader, Snapshot};
 pub use status::{Anchor, ChainStatus, Counts};
-pub use store::{Store, StoreOptions};
+pub use store::{Store, StoreOptions, Write};

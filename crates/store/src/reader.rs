@@ -7,9 +7,9 @@ use chainwake_schema::{EntityId, Filter, Row, Schema};
 use deadpool::managed::{Manager, Metrics, Object, Pool, PoolError, RecycleError, RecycleResult};
 
 use crate::backend::{ByteBudget, Connection, Role, Statement};
-use crate::catalog::{Catalog, NOT_INDEXED, parse_record, read_records};
+use crate::catalog::{Catalog, Manifest, parse_record, read_records};
 use crate::error::{Result, StoreError};
-use crate::layout::Layout;
+use crate::layout::{Layout, Table};
 use crate::planner::{Planner, Select};
 use crate::status::CHAIN_KEY;
 use crate::{ChainStatus, Database};
@@ -76,7 +76,7 @@ impl Reader {
             .build()
             .expect("a pool without timeouts needs no runtime");
         let catalog = Catalog::read(&mut *borrow(&pool).await?.connection, database.dialect()).await?;
-        let manifest = catalog.manifest.ok_or_else(|| StoreError::Unavailable(NOT_INDEXED.into()))?;
+        let manifest = catalog.manifest.ok_or(StoreError::NotIndexed)?;
         Ok(Self {
             pool,
             layout: Arc::new(Layout::new(Arc::new(manifest.parse_schema()?), database.dialect())),
@@ -124,12 +124,39 @@ impl Snapshot {
         Ok(self.query(&plan.statement).await?.first().and_then(|row| row[0].as_int()).unwrap_or(0) as u64)
     }
 
+    /// Up to `limit` whole rows, in id order from `first_id` on.
+    pub async fn page(&mut self, entity: EntityId, first_id: &str, limit: usize) -> Result<Vec<Row>> {
+        let table = self.layout.table(entity);
+        self.query(&table.scan(self.layout.dialect, first_id, table.fields.len(), limit)).await
+    }
+
+    /// What the tables were made from.
+    pub async fn manifest(&mut self) -> Result<Manifest> {
+        Catalog::read(&mut *self.pooled.connection, self.layout.dialect)
+            .await?
+            .manifest
+            .ok_or(StoreError::NotIndexed)
+    }
+
     /// The status of each chain, by name.
     pub async fn chains(&mut self) -> Result<Vec<ChainStatus>> {
-        let rows =
-            read_records(&mut *self.pooled.connection, self.layout.dialect, &self.layout.state, CHAIN_KEY)
-                .await?;
-        rows.iter().map(parse_record).collect()
+        self.chains_in(&self.layout.clone().state).await
+    }
+
+    /// The status of each chain in the rebuild that is under way. Without one, there is none.
+    pub async fn rebuilding_chains(&mut self) -> Result<Vec<ChainStatus>> {
+        match Catalog::read(&mut *self.pooled.connection, self.layout.dialect).await?.rebuild {
+            Some(_) => self.chains_in(&self.layout.state.shadow()).await,
+            None => Ok(Vec::new()),
+        }
+    }
+
+    async fn chains_in(&mut self, state: &Table) -> Result<Vec<ChainStatus>> {
+        read_records(&mut *self.pooled.connection, self.layout.dialect, state, CHAIN_KEY)
+            .await?
+            .iter()
+            .map(parse_record)
+            .collect()
     }
 
     async fn query(&mut self, statement: &Statement) -> Result<Vec<Row>> {

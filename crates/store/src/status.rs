@@ -1,11 +1,15 @@
 //! What is recorded about each chain.
 
 use std::ops::{AddAssign, SubAssign};
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
 /// Starts the id of a chain's row in the state table.
 pub(crate) const CHAIN_KEY: &str = "chain:";
+
+/// An indexer that runs writes the status several times within this.
+const SILENCE_WHEN_STOPPED: Duration = Duration::from_secs(30);
 
 /// A chain's checkpoint, and its health when that was written.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -40,6 +44,8 @@ pub struct ChainStatus {
     pub events_per_second: f64,
     /// Why it does not advance.
     pub problem: Option<String>,
+    /// Whether the problem has lasted, or has stopped the indexer.
+    pub stalled: bool,
     /// When this was written, in milliseconds since 1970.
     pub updated_at: u64,
 }
@@ -65,6 +71,22 @@ pub struct Counts {
 }
 
 impl ChainStatus {
+    /// How long ago this was written.
+    pub fn age(&self) -> Duration {
+        (SystemTime::UNIX_EPOCH + Duration::from_millis(self.updated_at)).elapsed().unwrap_or_default()
+    }
+
+    /// Whether an indexer seems to be writing it.
+    pub fn is_fresh(&self) -> bool {
+        self.age() < SILENCE_WHEN_STOPPED
+    }
+
+    /// Whether the rows are up to date: at the end, or kept at the head.
+    pub fn is_ready(&self) -> bool {
+        (self.end.is_some() && self.height >= self.end)
+            || (self.caught_up && !self.stalled && self.is_fresh())
+    }
+
     /// How many blocks are indexed.
     pub fn blocks_done(&self) -> u64 {
         self.height.map_or(0, |height| (height + 1).saturating_sub(self.start))

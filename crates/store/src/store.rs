@@ -6,7 +6,7 @@ use std::time::Duration;
 use chainwake_schema::{EntityId, Filter, Path, Query, Row, Schema, Value};
 use tokio::runtime::Handle;
 
-use crate::backend::Role;
+use crate::backend::{Connection, Role};
 use crate::cache::{Cache, id_of};
 use crate::catalog::{Catalog, Definition, parse_record, record};
 use crate::error::{Result, StoreError, WriteError};
@@ -23,11 +23,13 @@ pub struct StoreOptions {
     pub cache_bytes: usize,
     /// Accepts tables that other handlers filled.
     pub keep_data: bool,
+    /// Starts a rebuild even though the definition is the same.
+    pub rebuild: bool,
 }
 
 impl Default for StoreOptions {
     fn default() -> Self {
-        Self { cache_bytes: 64 << 20, keep_data: false }
+        Self { cache_bytes: 64 << 20, keep_data: false, rebuild: false }
     }
 }
 
@@ -43,6 +45,7 @@ pub struct Store {
     pub(crate) journal_changes: Changes,
     /// Non-unique indexes that may not exist yet, as positions in their entities' lists.
     deferred_indexes: Vec<(EntityId, usize)>,
+    is_preview: bool,
 }
 
 /// What a row was before a write. If it did not exist, `row` only gives its id.
@@ -50,6 +53,23 @@ pub(crate) struct Undo {
     pub(crate) entity: EntityId,
     pub(crate) row: Row,
     pub(crate) existed: bool,
+}
+
+/// A row that was written, as it was and as it is.
+pub struct Write {
+    /// Its entity.
+    pub entity: EntityId,
+    /// `None` if it is new.
+    pub before: Option<Row>,
+    /// `None` if it was removed.
+    pub after: Option<Row>,
+}
+
+async fn begin(database: &Database, role: Role) -> Result<(Box<dyn Connection>, Catalog)> {
+    let mut connection = database.connect(role).await?;
+    connection.run(database.dialect().begin(role)).await?;
+    let catalog = Catalog::read(&mut *connection, database.dialect()).await?;
+    Ok((connection, catalog))
 }
 
 impl Store {
@@ -61,23 +81,64 @@ impl Store {
         definition: &Definition,
         options: StoreOptions,
     ) -> Result<Self> {
-        let layout = Arc::new(Layout::new(definition.schema.clone(), database.dialect()));
-        let (connection, is_new) = runtime.block_on(async {
-            let mut connection = database.connect(Role::Writer).await?;
-            connection.run(layout.dialect.begin(Role::Writer)).await?;
-            let catalog = Catalog::read(&mut *connection, layout.dialect).await?;
-            let is_new = catalog.manifest.is_none();
-            catalog.adopt(&mut *connection, &layout, definition, options.keep_data).await?;
-            Ok::<_, StoreError>((connection, is_new))
-        })?;
-        let writer = Writer::new(runtime.clone(), connection, layout.clone());
-        let deferred_indexes = (layout.schema.iter())
-            .flat_map(|(id, entity)| {
-                (0..entity.indexes.len()).filter(|at| !entity.indexes[*at].unique).map(move |at| (id, at))
-            })
-            .collect();
-        let cache = Cache::new(writer, layout.clone(), options.cache_bytes, is_new);
-        Ok(Self { layout, cache, undo: Vec::new(), journal_changes: Changes::default(), deferred_indexes })
+        let live = Layout::new(definition.schema.clone(), database.dialect());
+        let (mut connection, catalog) = runtime.block_on(begin(database, Role::Writer))?;
+        let (layout, is_new) =
+            runtime.block_on(catalog.adopt(&mut *connection, live, definition, options))?;
+        let mut store = Self::new(runtime, connection, layout, options.cache_bytes, is_new);
+        for (id, entity) in definition.schema.iter() {
+            let deferred = entity.indexes.iter().enumerate().filter(|(_, index)| !index.unique);
+            store.deferred_indexes.extend(deferred.map(|(at, _)| (id, at)));
+        }
+        Ok(store)
+    }
+
+    /// Opens the committed rows for writes that are only looked at, with [`Store::writes`]. It needs no
+    /// lock, and must not be committed. An insert may replace a row, since its block may be indexed already.
+    pub fn preview(runtime: &Handle, database: &Database, definition: &Definition) -> Result<Self> {
+        let (connection, catalog) = runtime.block_on(begin(database, Role::Preview))?;
+        catalog.manifest.ok_or(StoreError::NotIndexed)?.check_schema(definition)?;
+        let layout = Layout::new(definition.schema.clone(), database.dialect());
+        Ok(Self { is_preview: true, ..Self::new(runtime, connection, layout, usize::MAX, false) })
+    }
+
+    fn new(
+        runtime: &Handle,
+        connection: Box<dyn Connection>,
+        layout: Layout,
+        cache_bytes: usize,
+        is_new: bool,
+    ) -> Self {
+        let layout = Arc::new(layout);
+        let cache = Cache::new(
+            Writer::new(runtime.clone(), connection, layout.clone()),
+            layout.clone(),
+            cache_bytes,
+            is_new,
+        );
+        Self {
+            layout,
+            cache,
+            undo: Vec::new(),
+            journal_changes: Changes::default(),
+            deferred_indexes: Vec::new(),
+            is_preview: false,
+        }
+    }
+
+    /// Whether it writes to the tables of a rebuild, which readers do not see until [`Store::finish_rebuild`].
+    pub fn is_rebuilding(&self) -> bool {
+        self.layout.live.is_some()
+    }
+
+    /// Makes the live rows, journal and checkpoints those of the rebuild, in one transaction.
+    /// The store is of no use afterwards.
+    pub fn finish_rebuild(&mut self) -> Result<()> {
+        let live = self.layout.live.iter().flat_map(|live| live.tables());
+        let statements =
+            live.zip(self.layout.tables()).flat_map(|(live, shadow)| live.absorb(shadow)).collect();
+        self.cache.writer.send(Batch { statements, commit: true, ..Batch::default() })?;
+        self.wait()
     }
 
     /// The entities that it holds.
@@ -92,7 +153,7 @@ impl Store {
 
     /// Adds rows, all or none. Each value must fit its field's type.
     pub fn insert(&mut self, entity: EntityId, rows: &[Row]) -> Result<(), WriteError> {
-        self.save(entity, rows, false)
+        self.save(entity, rows, self.is_preview)
     }
 
     /// Adds rows or replaces those with the same ids, all or none.
@@ -201,6 +262,21 @@ impl Store {
         self.cache.writer.send(Batch { statements, ..Batch::default() })
     }
 
+    /// Accepts the writes so far, and gives each row that they touched.
+    pub fn writes(&mut self) -> Result<Vec<Write>> {
+        let write = |store: &mut Self, Undo { entity, row, existed }| {
+            Ok(Write { entity, after: store.get(entity, id_of(&row))?, before: existed.then_some(row) })
+        };
+        self.take_first_undos().into_iter().map(|undo| write(self, undo)).collect()
+    }
+
+    /// The undo of each row's first write, which takes back its later ones too.
+    pub(crate) fn take_first_undos(&mut self) -> Vec<Undo> {
+        let (mut writes, mut seen) = (std::mem::take(&mut self.undo), foldhash::HashSet::default());
+        writes.retain(|undo| seen.insert((undo.entity, undo.row[0].clone())));
+        writes
+    }
+
     /// Accepts the writes so far: [`Store::roll_back`] no longer takes them back.
     pub fn keep_writes(&mut self) {
         self.undo.clear();
@@ -214,9 +290,15 @@ impl Store {
 
     /// Going back is writing what was there, so it works whatever has been flushed or committed since.
     pub(crate) fn take_back(&mut self, writes: Vec<Undo>) -> Result<()> {
-        for Undo { entity, row, existed } in writes.into_iter().rev() {
-            self.cache.get(entity, id_of(&row))?;
-            self.cache.write(entity, row, existed)?;
+        let layout = self.layout.clone();
+        // Rows may have traded unique keys, so all of them make way before any returns.
+        let has_keys = |undo: &&Undo| layout.schema[undo.entity].unique_indexes().next().is_some();
+        let removals = writes.iter().filter(has_keys).map(|undo| (undo, false));
+        for (Undo { entity, row, .. }, is_present) in
+            removals.chain(writes.iter().rev().map(|undo| (undo, undo.existed)))
+        {
+            self.cache.get(*entity, id_of(row))?;
+            self.cache.write(*entity, row.clone(), is_present)?;
         }
         Ok(())
     }
@@ -225,6 +307,15 @@ impl Store {
     pub fn chains(&mut self) -> Result<Vec<ChainStatus>> {
         let layout = self.layout.clone();
         self.records(&layout.state, CHAIN_KEY)?.iter().map(parse_record).collect()
+    }
+
+    /// The checkpoints that readers see, which during a rebuild are those from before it.
+    pub fn live_chains(&mut self) -> Result<Vec<ChainStatus>> {
+        let layout = self.layout.clone();
+        self.records(&layout.live.as_deref().unwrap_or(&layout).state, CHAIN_KEY)?
+            .iter()
+            .map(parse_record)
+            .collect()
     }
 
     pub(crate) fn records(&mut self, table: &Table, prefix: &str) -> Result<Vec<Row>> {

@@ -121,6 +121,15 @@ impl Session {
         }
         self.in_transaction = !batch.commit;
         for (entity, changes) in batch.entities {
+            // The rows of a rebuild end up in the live table, which must be able to take them too.
+            for table in layout.live.iter().map(|live| live.table(entity)).chain([layout.table(entity)]) {
+                for statement in [&changes.upserts, &changes.inserts]
+                    .into_iter()
+                    .flat_map(|rows| layout.dialect.make_room(table, rows))
+                {
+                    self.connection.run(&statement).await?;
+                }
+            }
             self.apply(layout.table(entity), changes).await?;
         }
         self.apply(&layout.journal, batch.journal).await?;
@@ -136,9 +145,6 @@ impl Session {
 
     async fn apply(&mut self, table: &Table, changes: Changes) -> Result<()> {
         let (dialect, Changes { deletes, upserts, inserts }) = (self.layout.dialect, changes);
-        for statement in [&upserts, &inserts].into_iter().flat_map(|rows| dialect.make_room(table, rows)) {
-            self.connection.run(&statement).await?;
-        }
         if !deletes.is_empty() {
             self.connection.query(&table.delete(dialect, deletes), &mut ByteBudget::unlimited()).await?;
         }

@@ -22,7 +22,8 @@ on_every_store!(
     readers_see_only_commits,
     a_second_writer_is_kept_out,
     a_foreign_table_is_left_alone,
-    another_definition_or_format_is_refused,
+    another_schema_or_format_is_refused,
+    a_rebuild_replaces_the_rows_at_once,
     indexes_wait_for_the_backfill_or_a_find,
     indexed_text_may_be_any_length,
 );
@@ -139,8 +140,10 @@ fn random_work_matches_a_model(target: &TestStore) {
         let definition = definition(
             "type A @entity { n: Int @index  key: Int @unique } type B @entity { n: Int  key: Int }",
         );
-        let options =
-            StoreOptions { cache_bytes: [2_000, 40_000, 1 << 20][seed as usize % 3], keep_data: false };
+        let options = StoreOptions {
+            cache_bytes: [2_000, 40_000, 1 << 20][seed as usize % 3],
+            ..StoreOptions::default()
+        };
         let reopen = || {
             let mut store = try_open(&target.url(), &definition, options).unwrap();
             (Journal::<u8>::load(&mut store, |_| Ok(())).unwrap(), store)
@@ -318,21 +321,64 @@ fn a_foreign_table_is_left_alone(target: &TestStore) {
     assert_eq!(target.column("SELECT id FROM account"), ["theirs"]);
 }
 
-fn another_definition_or_format_is_refused(target: &TestStore) {
+fn another_schema_or_format_is_refused(target: &TestStore) {
     commit(&mut open(target, "type A @entity { x: Int  y: String }"));
-    let refusal = |definition: &Definition, keep_data| {
-        let outcome =
-            try_open(&target.url(), definition, StoreOptions { keep_data, ..StoreOptions::default() });
-        outcome.err().map(|error| error.to_string()).unwrap_or_default()
+    let refusal = |schema| {
+        try_open(&target.url(), &definition(schema), StoreOptions::default())
+            .err()
+            .map(|error| error.to_string())
     };
-    let reordered = definition("type A @entity { y: String  x: Int }");
-    assert_eq!(refusal(&reordered, false), "");
-    assert!(refusal(&definition("type A @entity { x: Int }"), true).contains("another schema"));
-    let other_code = Definition { fingerprint: "new".into(), ..reordered.clone() };
-    assert!(refusal(&other_code, false).contains("other handlers"));
-    assert_eq!(refusal(&other_code, true), "");
+    assert_eq!(refusal("type A @entity { y: String  x: Int }"), None);
+    assert!(refusal("type A @entity { x: Int }").unwrap().contains("another schema"));
     target.sql("UPDATE _chainwake_state SET data = '{\"format\": 2}' WHERE id = 'manifest'");
-    assert!(refusal(&reordered, false).contains("format 2, from a newer chainwake"));
+    assert!(
+        refusal("type A @entity { x: Int  y: String }").unwrap().contains("format 2, from a newer chainwake")
+    );
+}
+
+fn a_rebuild_replaces_the_rows_at_once(target: &TestStore) {
+    let old = definition("type A @entity { key: Int @unique  n: Int @index }");
+    let new = Definition { fingerprint: "new".into(), ..old.clone() };
+    let reopen = |definition, keep_data| {
+        try_open(&target.url(), definition, StoreOptions { keep_data, ..StoreOptions::default() }).unwrap()
+    };
+    let mut store = reopen(&old, false);
+    insert(
+        &mut store,
+        FIRST,
+        json!([{ "id": "a", "key": 1 }, { "id": "b", "key": 2 }, { "id": "c", "n": 1 }, { "id": "d" }]),
+    )
+    .unwrap();
+    commit(&mut store);
+    drop(store);
+    target.sql("CREATE VIEW theirs AS SELECT id || coalesce(key, 0) || coalesce(n, 0) AS summary FROM a");
+    let seen = || target.column("SELECT summary FROM theirs ORDER BY 1");
+    assert!(!reopen(&new, true).is_rebuilding());
+
+    // It outlives a restart, and is dropped if the old code returns.
+    for (definition, is_rebuilding, rows) in
+        [(&new, true, 0), (&new, true, 1), (&old, false, 4), (&new, true, 0)]
+    {
+        let mut store = reopen(definition, false);
+        assert_eq!((store.is_rebuilding(), ids(&mut store, Query::default()).len()), (is_rebuilding, rows));
+        store
+            .upsert(
+                FIRST,
+                &[row(&store, FIRST, json!({ "id": "c", "n": if is_rebuilding { 7 } else { 1 } }))],
+            )
+            .unwrap();
+        commit(&mut store);
+        assert_eq!(seen(), ["a10", "b20", "c01", "d00"]);
+    }
+    let mut store = reopen(&new, false);
+    insert(&mut store, FIRST, json!([{ "id": "a", "key": 2 }, { "id": "b", "key": 1 }, { "id": "e" }]))
+        .unwrap();
+    commit(&mut store);
+    store.finish_rebuild().unwrap();
+    drop(store);
+    assert_eq!(seen(), ["a20", "b10", "c07", "e00"]);
+    assert_eq!(target.tables(), ["_chainwake_journal", "_chainwake_state", "a"]);
+    assert!(!reopen(&new, false).is_rebuilding());
 }
 
 fn indexes_wait_for_the_backfill_or_a_find(target: &TestStore) {

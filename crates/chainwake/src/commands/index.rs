@@ -4,30 +4,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use chainwake_engine::{Error, Indexer, Options, Until};
-use chainwake_script::STACK_BYTES;
 use chainwake_store::StoreOptions;
 use tokio::runtime::Handle;
-use tokio::sync::oneshot;
 
-use super::{serve, stop_signal};
+use super::{load, on_handler_thread, serve, stop_signal};
 use crate::ProjectFiles;
 use crate::cli::{Indexing, Server};
 use crate::terminal::{Terminal, summary};
 
 /// How long a stop waits for the last commit. Without it, those blocks are simply indexed again.
 const STOP_GRACE: Duration = Duration::from_secs(4);
-
-/// Runs work that calls handlers, on a thread with the stack that they need.
-pub(super) async fn on_handler_thread<T: Send + 'static>(
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T> {
-    let (result, outcome) = oneshot::channel();
-    std::thread::Builder::new()
-        .name("handlers".into())
-        .stack_size(STACK_BYTES)
-        .spawn(move || drop(result.send(work())))?;
-    Ok(outcome.await?)
-}
 
 pub(super) async fn index(
     files: ProjectFiles,
@@ -37,17 +23,16 @@ pub(super) async fn index(
     terminal: &Terminal,
 ) -> Result<()> {
     let (started, stop) = (Instant::now(), stop_signal()?);
-    let loaded = files.clone();
-    let Some(project) = stop.run_until_cancelled(on_handler_thread(move || loaded.load())).await else {
-        return Ok(());
-    };
-    let project = project??;
+    let Some(project) = stop.run_until_cancelled(load(&files)).await.transpose()? else { return Ok(()) };
     if let Some(server) = server {
         serve::start(project.database.clone(), server).await?;
     }
     tracing::info!("indexing into {}", project.database);
-    let store =
-        StoreOptions { cache_bytes: (indexing.cache_size as usize) << 20, keep_data: indexing.keep_data };
+    let store = StoreOptions {
+        cache_bytes: (indexing.cache_size as usize) << 20,
+        keep_data: indexing.keep_data,
+        rebuild: false,
+    };
     let options =
         Options { until, batch_blocks: indexing.batch_size.unwrap_or(u64::MAX), store, ..Options::default() };
     let indexer = Indexer::new(project, options, Handle::current(), stop.clone());

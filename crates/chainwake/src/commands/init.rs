@@ -9,7 +9,8 @@ use super::print;
 use crate::cli::Init;
 use crate::config::{CONFIG_FILE, parse_address};
 
-const LOCAL_NODE: &str = "http://127.0.0.1:8545";
+/// Anvil's and geth's default. Each further chain gets the next port.
+const LOCAL_PORT: u16 = 8545;
 const GITIGNORE: &str = ".env\n.chainwake/\ndata/\nnode_modules/\n";
 
 struct Template {
@@ -32,7 +33,8 @@ macro_rules! template {
     };
 }
 
-const TEMPLATES: &[Template] = &[template!("erc20", &["RPC_URL"])];
+const TEMPLATES: &[Template] =
+    &[template!("erc20", &["RPC_URL"]), template!("multichain", &["MAINNET_RPC_URL", "BASE_RPC_URL"])];
 
 pub(super) fn init(options: &Init) -> Result<()> {
     let Some(template) =
@@ -66,7 +68,9 @@ pub(super) fn init(options: &Init) -> Result<()> {
 
 fn environment(template: &Template, rpc: Option<&str>) -> Result<String> {
     rpc.map(str::parse::<RpcUrl>).transpose().map_err(|cause| anyhow!("--rpc: {cause}"))?;
-    let urls = rpc.into_iter().chain(std::iter::repeat(LOCAL_NODE));
+    let urls = (LOCAL_PORT..).map(|port| {
+        rpc.filter(|_| port == LOCAL_PORT).map_or_else(|| format!("http://127.0.0.1:{port}"), str::to_owned)
+    });
     // In single quotes nothing is special, and a URL may spell a quote another way.
     Ok(template
         .node_variables

@@ -1,7 +1,6 @@
 //! `query` and `status`, which only read.
 
 use std::process::ExitCode;
-use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use chainwake_api::{Api, Limits, Request};
@@ -13,14 +12,12 @@ use super::print;
 use crate::ProjectFiles;
 use crate::terminal::{speed, summary};
 
-/// An indexer that runs writes its status more often than this.
-const SILENCE_WHEN_STOPPED: Duration = Duration::from_secs(15);
-
 pub(super) async fn query(files: &ProjectFiles, query: String, variables: Option<&str>) -> Result<ExitCode> {
     let variables =
         variables.map(serde_json::from_str).transpose().context("--variables is not a JSON object")?;
     let api = Api::new(files.database()?, Limits::default());
-    api.connect().await?;
+    // With the database's own words, which a response would leave out.
+    api.chains().await?;
     match api.execute(&Request { query, variables, operation_name: None }).await {
         Ok(response) => print(response).map(|()| ExitCode::SUCCESS),
         Err(error) => print(error.to_json()).map(|()| ExitCode::FAILURE),
@@ -29,24 +26,23 @@ pub(super) async fn query(files: &ProjectFiles, query: String, variables: Option
 
 pub(super) async fn status(files: &ProjectFiles, as_json: bool) -> Result<()> {
     let reader = Reader::open(&files.database()?, Limits::default().statement_time).await?;
-    let chains = reader.snapshot(usize::MAX).await?.chains().await?;
+    let mut snapshot = reader.snapshot(usize::MAX).await?;
+    let (chains, rebuild) = (snapshot.chains().await?, snapshot.rebuilding_chains().await?);
     if !as_json {
-        return chains.iter().try_for_each(|chain| print(describe(chain)));
+        let rebuild = rebuild.iter().map(|chain| format!("rebuild of {}", describe(chain)));
+        return chains.iter().map(describe).chain(rebuild).try_for_each(print);
     }
-    let with_lag = |chain: &ChainStatus| {
+    let to_json = |chain: &ChainStatus| {
         let mut fields = json!(chain);
-        fields["lag"] = json!(chain.lag());
+        (fields["lag"], fields["ready"]) = (json!(chain.lag()), json!(chain.is_ready()));
         fields
     };
-    print(serde_json::to_string_pretty(
-        &json!({ "chains": chains.iter().map(with_lag).collect::<Vec<_>>() }),
-    )?)
+    let [chains, rebuild] = [chains, rebuild].map(|chains| chains.iter().map(to_json).collect::<Vec<_>>());
+    print(serde_json::to_string_pretty(&json!({ "chains": chains, "rebuild": rebuild }))?)
 }
 
 fn describe(chain: &ChainStatus) -> String {
     let number = |number: Option<u64>| number.map_or("none".into(), |number| number.to_string());
-    let age =
-        (SystemTime::UNIX_EPOCH + Duration::from_millis(chain.updated_at)).elapsed().unwrap_or_default();
     let lines = [
         ("chain id", number(chain.id)),
         ("finalized", number(chain.finalized_height)),
@@ -57,8 +53,8 @@ fn describe(chain: &ChainStatus) -> String {
             "updated",
             format!(
                 "{} ago{}",
-                HumanDuration(age),
-                if age > SILENCE_WHEN_STOPPED { "; no indexer seems to run" } else { "" }
+                HumanDuration(chain.age()),
+                if !chain.is_fresh() { "; no indexer seems to run" } else { "" }
             ),
         ),
         ("problem", chain.problem.clone().unwrap_or("none".into())),

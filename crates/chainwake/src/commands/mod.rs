@@ -1,18 +1,21 @@
 //! What each command does.
 
+mod block;
 mod index;
 mod init;
 mod inspect;
 mod reset;
 mod serve;
+mod verify;
 
 use std::io::Write;
 use std::process::ExitCode;
-use std::time::Duration;
 
-use anyhow::Result;
-use chainwake_engine::Until;
+use anyhow::{Context, Result};
+use chainwake_engine::{Project, Until};
+use chainwake_script::STACK_BYTES;
 use tokio::runtime::Runtime;
+use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use crate::ProjectFiles;
@@ -27,9 +30,14 @@ pub(crate) fn run(command: Command, terminal: &Terminal) -> Result<ExitCode> {
             Command::Run { target, indexing, server } => {
                 index::index(target.into(), &indexing, Until::Stopped, Some(&server), terminal).await?
             }
-            Command::Sync { target, indexing, timeout } => {
-                let until = Until::CaughtUp(Duration::from_secs(timeout.into()));
-                index::index(target.into(), &indexing, until, None, terminal).await?;
+            Command::Sync { target, indexing, patience } => {
+                index::index(target.into(), &indexing, (&patience).into(), None, terminal).await?;
+            }
+            Command::Block { target, number, chain } => {
+                return block::block(target.into(), number, chain).await;
+            }
+            Command::Verify { target, audit } => {
+                return verify::verify(target.into(), &audit, terminal).await;
             }
             Command::Serve { target, server } => serve::serve(&target.into(), &server).await?,
             Command::Query { target, query, variables } => {
@@ -49,6 +57,26 @@ impl From<Target> for ProjectFiles {
     fn from(target: Target) -> Self {
         Self { directory: target.dir, database: target.database }
     }
+}
+
+/// Runs work that calls handlers, on a thread with the stack that they need.
+async fn on_handler_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+    let (result, outcome) = oneshot::channel();
+    let thread = std::thread::Builder::new().name("handlers".into()).stack_size(STACK_BYTES);
+    thread.spawn(move || drop(result.send(work())))?;
+    Ok(outcome.await?)
+}
+
+async fn load(files: &ProjectFiles) -> Result<Project> {
+    let files = files.clone();
+    on_handler_thread(move || files.load()).await?
+}
+
+/// The position of the chain with this name, or of the only chain.
+fn choose_chain(project: &Project, name: Option<&str>) -> Result<usize> {
+    let names: Vec<_> = project.chains.iter().map(|chain| &*chain.name).collect();
+    let position = names.iter().position(|known| name.map_or(names.len() == 1, |name| name == *known));
+    position.with_context(|| format!("choose a chain with --chain: {}", names.join(", ")))
 }
 
 /// Prints a line of a command's result. A reader that has left, such as `head`, is no error.

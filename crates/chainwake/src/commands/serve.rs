@@ -31,9 +31,11 @@ pub(super) async fn serve(files: &ProjectFiles, server: &Server) -> Result<()> {
     let api = start(files.database()?, server).await?;
     let watch_database = async {
         loop {
-            match api.connect().await {
-                Err(StoreError::Unavailable(cause)) => tracing::warn!("{cause}; trying again"),
-                outcome => outcome?,
+            match api.chains().await {
+                Err(cause @ (StoreError::Unavailable(_) | StoreError::NotIndexed)) => {
+                    tracing::warn!("{cause}; trying again")
+                }
+                outcome => drop(outcome?),
             }
             tokio::time::sleep(WARNING_INTERVAL).await;
         }

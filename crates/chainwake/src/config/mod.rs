@@ -20,6 +20,8 @@ use self::environment::Environment;
 use self::setting::{Document, Setting};
 
 pub(crate) const CONFIG_FILE: &str = "chainwake.yaml";
+/// Holds only what can be made again.
+pub(crate) const WORK_FOLDER: &str = ".chainwake";
 const DEFAULT_DATABASE: &str = "sqlite:data/chainwake.sqlite";
 /// A node on this machine costs nothing to ask, and someone is probably watching.
 const LOOPBACK_POLL: Duration = Duration::from_millis(100);
@@ -43,7 +45,8 @@ struct File {
 struct ChainEntry {
     kind: Option<Setting>,
     id: Option<Setting>,
-    rpc: Setting,
+    rpc: Option<Setting>,
+    archive: Option<Setting>,
     rate_limit: Option<Setting>,
     finality: Option<Setting>,
     start: Option<Setting>,
@@ -69,6 +72,7 @@ pub(crate) struct ChainConfig {
     pub(crate) name: String,
     pub(crate) id: Option<u64>,
     pub(crate) urls: Vec<RpcUrl>,
+    pub(crate) archive: PathBuf,
     pub(crate) rate_limit: Option<f64>,
     pub(crate) finality: Finality,
     pub(crate) timing: Timing,
@@ -146,7 +150,7 @@ impl Config {
     pub(crate) fn chains(&self) -> Result<Vec<ChainConfig>> {
         let entries = self.named(&self.file.chains, "chain")?;
         let mut chains =
-            entries.iter().map(|(name, entry)| self.chain(name, &entry.value)).collect::<Result<Vec<_>>>()?;
+            entries.iter().map(|(name, entry)| self.chain(name, entry)).collect::<Result<Vec<_>>>()?;
         for (contract, entry) in &self.file.contracts.value {
             if entry.value.chains.is_empty() {
                 return Err(self.document.error(entry, format!("the contract {contract} is on no chain")));
@@ -196,12 +200,19 @@ impl Config {
         }
     }
 
-    fn chain(&self, name: &str, entry: &ChainEntry) -> Result<ChainConfig> {
-        let document = &self.document;
+    fn chain(&self, name: &str, spanned: &Spanned<ChainEntry>) -> Result<ChainConfig> {
+        let (document, entry) = (&self.document, &spanned.value);
         document.optional(&entry.kind, |kind| {
             if kind.eq_ignore_ascii_case("evm") { Ok(()) } else { Err("the only `kind` is `evm`") }
         })?;
-        let urls = document.many(&entry.rpc, str::parse::<RpcUrl>)?;
+        let urls = match (&entry.rpc, &entry.archive) {
+            (Some(rpc), _) => document.many(rpc, str::parse::<RpcUrl>)?,
+            (None, Some(_)) => Vec::new(),
+            (None, None) => {
+                return Err(document.error(spanned, "a chain needs `rpc`, or an `archive` to replay"));
+            }
+        };
+        let archive = document.optional(&entry.archive, str::parse::<PathBuf>)?;
         let finality =
             document.optional(&entry.finality, |text| match text.eq_ignore_ascii_case("finalized") {
                 true => Ok(Finality::Finalized),
@@ -220,6 +231,9 @@ impl Config {
             name: name.to_owned(),
             id: document.optional(&entry.id, parse_number)?,
             urls,
+            archive: self
+                .directory
+                .join(archive.unwrap_or_else(|| [WORK_FOLDER, "archive", name].iter().collect())),
             rate_limit,
             finality: finality.unwrap_or_default(),
             timing: Timing { poll, ..Timing::default() },

@@ -3,12 +3,14 @@
 use chainwake_testkit::{Anvil, I256, ReplayNode, TestStore, U256, on_every_store, recorded, shared_dir};
 use serde_json::{Value as Json, json};
 
-use crate::support::Project;
+use crate::support::{Project, wait_for};
 
 on_every_store!(
     #[ignore = "needs the shared data and Anvil"]
     recorded_blocks_give_the_expected_counts_and_sums,
-    balances_equal_balance_of_on_anvil
+    balances_equal_balance_of_on_anvil,
+    the_real_polygon_reorgs_are_undone,
+    a_reorg_on_anvil_is_undone,
 );
 
 const SCHEMA: &str = "type Total @entity { sum: BigInt! }";
@@ -47,7 +49,7 @@ fn number(json: &Json) -> I256 {
     json.to_string().trim_matches('"').parse().unwrap()
 }
 
-pub(crate) fn totals_project(rpc: &str, chain_settings: &str) -> Project {
+fn totals_project(rpc: &str, chain_settings: &str) -> Project {
     let contract = |(name, event)| {
         format!("  {name}: {{ abi: ['{event}'], chains: {{ recorded: {{ address: any }} }} }}\n")
     };
@@ -61,7 +63,7 @@ pub(crate) fn totals_project(rpc: &str, chain_settings: &str) -> Project {
 }
 
 /// Checks the project's totals against those of these files, and gives the number of logs.
-pub(crate) fn assert_totals(project: &Project, files: &[String]) -> u64 {
+fn assert_totals(project: &Project, files: &[String]) -> u64 {
     let expected: Json =
         serde_json::from_slice(&std::fs::read(shared_dir().join("evm-blocks/expected.json")).unwrap())
             .unwrap();
@@ -105,4 +107,48 @@ fn balances_equal_balance_of_on_anvil(store: &TestStore) {
         let indexed = project.query(&format!("{{ accountById(id: \"{account}\") {{ balance }} }}"));
         assert_eq!(indexed["accountById"]["balance"], anvil.balance_of(&token, account).to_string());
     }
+}
+
+fn the_real_polygon_reorgs_are_undone(store: &TestStore) {
+    let reorgs = recorded::polygon_reorgs();
+    assert_eq!(reorgs.len(), 5);
+    for (orphaned, canonical) in reorgs {
+        let (store, node) = (store.another(), ReplayNode::start(&orphaned));
+        let project =
+            totals_project(&node.url(), &format!("start: {}, finality: 1000", orphaned.first)).on(&store);
+        let running = project.start(&["run", "--port", "0"]);
+        for run in [&orphaned, &canonical] {
+            node.switch_to(run);
+            wait_for("the head", || (project.status()["height"] == run.last).then_some(()));
+            assert_totals(&project, &run.files);
+        }
+        assert!(running.log().contains("reorg: blocks"), "{}", running.log());
+    }
+}
+
+fn a_reorg_on_anvil_is_undone(store: &TestStore) {
+    let anvil = Anvil::start(31337);
+    let (token, accounts) = (anvil.deploy_erc20(), anvil.accounts());
+    let project = Project::erc20(&anvil.ws_url(), &token).on(store);
+    let _running = project.start(&["run", "--port", "0"]);
+    let check = |transfers: usize| {
+        let head = anvil.rpc("eth_getBlockByNumber", json!(["latest", false]));
+        wait_for("the head", || (project.status()["hash"] == head["hash"]).then_some(()));
+        let indexed = project.query("{ transfers { id } accounts(offset: 1) { id balance } }");
+        assert_eq!(indexed["transfers"].as_array().unwrap().len(), transfers);
+        for account in indexed["accounts"].as_array().unwrap() {
+            assert_eq!(
+                account["balance"],
+                anvil.balance_of(&token, account["id"].as_str().unwrap()).to_string()
+            );
+        }
+    };
+    for to in &accounts[1..7] {
+        anvil.transfer(&token, &accounts[0], to, U256::from(1000));
+    }
+    check(7);
+    anvil.rpc("anvil_reorg", json!([3, []]));
+    check(4);
+    anvil.transfer(&token, &accounts[1], &accounts[9], U256::from(5));
+    check(5);
 }

@@ -1,23 +1,12 @@
 //! GraphQL over HTTP, from `run` and `serve`.
 
-use chainwake_testkit::{TestStore, http_client, on_every_store};
+use chainwake_testkit::{TestStore, on_every_store};
 use nix::sys::signal::Signal;
-use serde_json::{Value as Json, json};
+use serde_json::json;
 
-use crate::support::{ERC20_QUERY, Project, erc20_truth, wait_for};
+use crate::support::{ERC20_QUERY, Project, erc20_truth, post, send, wait_for};
 
 on_every_store!(serve_starts_before_the_tables_and_needs_no_node);
-
-pub(crate) fn send(request: impl FnOnce(reqwest::Client) -> reqwest::RequestBuilder) -> (u16, Json) {
-    tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let response = request(http_client()).send().await.unwrap();
-        (response.status().as_u16(), response.json().await.unwrap_or_default())
-    })
-}
-
-pub(crate) fn post(url: &str, query: &str) -> (u16, Json) {
-    send(|client| client.post(url).json(&json!({ "query": query })))
-}
 
 fn serve_starts_before_the_tables_and_needs_no_node(store: &TestStore) {
     let (project, chain, _node) = Project::on_chain_of(60);

@@ -212,3 +212,14 @@ impl Drop for Running {
         }
     }
 }
+
+pub(crate) fn send(request: impl FnOnce(reqwest::Client) -> reqwest::RequestBuilder) -> (u16, Json) {
+    tokio::runtime::Runtime::new().unwrap().block_on(async {
+        let response = request(chainwake_testkit::http_client()).send().await.unwrap();
+        (response.status().as_u16(), response.json().await.unwrap_or_default())
+    })
+}
+
+pub(crate) fn post(url: &str, query: &str) -> (u16, Json) {
+    send(|client| client.post(url).json(&json!({ "query": query })))
+}

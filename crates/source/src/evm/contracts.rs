@@ -7,7 +7,7 @@ use std::sync::Arc;
 use alloy_primitives::{Address, B256};
 use serde_json::{Value as Json, json};
 
-use super::{Event, EventType};
+use super::{Event, EventType, Scope};
 use crate::Block;
 
 /// geth allows 1,000 by default.
@@ -18,6 +18,8 @@ const MAX_ADDRESSES_PER_FILTER: usize = 500;
 pub struct Subscription {
     /// Comes back in each [`Event`].
     pub handler: usize,
+    /// The contract's name in the config.
+    pub contract: String,
     /// The event.
     pub event: EventType,
     /// Where the contract is, or `None` for any address.
@@ -67,6 +69,15 @@ impl Contracts {
             by_topic.entry(subscription.event.topic).or_default().push(subscription);
         }
         Self { by_topic, filters }
+    }
+
+    /// Every subscription, in no order.
+    pub fn subscriptions(&self) -> impl Iterator<Item = &Subscription> {
+        self.by_topic.values().flatten()
+    }
+
+    pub(crate) fn scope(&self) -> Scope {
+        Scope::of(self.subscriptions())
     }
 
     pub(super) fn filters(&self, heights: &RangeInclusive<u64>) -> impl Iterator<Item = &LogFilter> {

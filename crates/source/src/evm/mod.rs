@@ -10,9 +10,12 @@ mod finality;
 mod follower;
 mod logs;
 mod node;
+mod offline;
+mod scope;
 mod width;
 mod wire;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use alloy_primitives::{Address, B256, Bytes};
@@ -26,8 +29,9 @@ pub use self::contracts::{Contracts, Subscription};
 pub use self::finality::Finality;
 use self::follower::Follower;
 use self::node::Node;
+pub(crate) use self::scope::Scope;
 use crate::rpc::{Cause, Failure, Member, Pool};
-use crate::{Health, Outbox, Resume, RpcUrl, Timing};
+use crate::{Block, Health, Outbox, Resume, RpcUrl, Timing, Update};
 
 /// A log as the chain has it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,8 +69,10 @@ pub struct Chain {
     pub name: String,
     /// The id that every endpoint must report. Without it, they must agree.
     pub id: Option<u64>,
-    /// At least one endpoint.
+    /// The endpoints. With none, the chain is replayed from its archive.
     pub urls: Vec<RpcUrl>,
+    /// The folder that keeps its final blocks.
+    pub archive: Option<PathBuf>,
     /// The most calls a second to each endpoint.
     pub rate_limit: Option<f64>,
     /// Which blocks will never be undone.
@@ -130,6 +136,31 @@ impl Source {
 
     /// Sends updates until the end is final, or for ever.
     pub async fn run(self, resume: Resume, outbox: Outbox) {
-        Follower::new(self.chain, self.pool, resume, outbox).run().await;
+        if !self.chain.urls.is_empty() {
+            return Follower::new(self.chain, self.pool, resume, outbox).run().await;
+        }
+        let outcome = self.chain.replay(&self.pool.health, resume, &outbox).await;
+        outbox.send(outcome.map_or_else(Update::Failed, |()| Update::CaughtUp)).await;
+    }
+
+    /// One decoded block, from the first endpoint that has it. The archive has no block without wanted logs.
+    pub async fn block(&self, number: u64) -> Result<Option<Block>, String> {
+        let mut outcome = Ok(None);
+        for Member { node, .. } in self.pool.members().iter().map(|member| &**member) {
+            let search = async {
+                node.check_reaches(number).await?;
+                node.search_block(&self.chain.contracts, &node.first_header([number].into_iter()).await?)
+                    .await
+            };
+            match search.await {
+                Ok(block) => return Ok(Some(block)),
+                Err(failure) => outcome = Err(format!("{}: {failure}", node.endpoint.url)),
+            }
+        }
+        outcome.and_then(|_: Option<Block>| {
+            let (blocks, ..) =
+                self.chain.read_offline(&mut self.chain.open_archive(&self.pool.health)?, number)?;
+            Ok(blocks.into_iter().find(|block| block.number == number))
+        })
     }
 }

@@ -143,7 +143,8 @@ impl Endpoint {
     ) -> Result<[Option<T>; N], Failure> {
         let mut results = std::array::from_fn(|_| None);
         let all: Vec<usize> = (0..N).collect();
-        for attempt in (1..=ATTEMPTS).filter(|_| self.batch_size.load(Relaxed) >= N) {
+        // Always once, since batches may have shrunk for a reason that has passed.
+        for attempt in 1..=if self.batch_size.load(Relaxed) >= N { ATTEMPTS } else { 1 } {
             results.fill_with(|| None);
             match self.send_batch(calls, &all, &mut results).await {
                 Ok(None) if results.iter().all(Option::is_some) => return Ok(results.map(Option::flatten)),

@@ -117,6 +117,9 @@ impl<N: AsRef<Endpoint>> Pool<N> {
             record.last_warning = Some(now);
             tracing::warn!("{}: {problem}; trying again", self.name);
         }
-        self.health.set_problem(Some(problem));
+        drop(record);
+        if self.members.iter().all(|member| lock(&member.record).failures > 0) {
+            self.health.set_problem(Some(problem));
+        }
     }
 }

@@ -23,6 +23,8 @@ pub(crate) trait Backend: Display + Send + Sync {
 pub(crate) enum Role {
     /// The only writer. It holds a lock for as long as the connection lives.
     Writer,
+    /// May write beside the writer, and never commits.
+    Preview,
     /// Cannot write, and gives up on a statement after this long.
     Reader(Duration),
 }

@@ -20,7 +20,7 @@ pub(crate) struct TableCache {
     /// New rows with rising ids, while the table is only ever added to. They skip `entries` altogether.
     appended: Vec<Row>,
     /// For each unique index, the ids of the cached rows by key.
-    unique: Vec<(Index, HashMap<Box<[Value]>, Text>)>,
+    unique: Vec<(Index, Owners)>,
     pub(super) uncached: Uncached,
     pub(super) bytes: usize,
     pub(super) pending_bytes: usize,
@@ -29,6 +29,8 @@ pub(crate) struct TableCache {
     /// Whether a cached row was ever used again.
     pub(super) is_reread: bool,
 }
+
+type Owners = HashMap<Box<[Value]>, Text>;
 
 struct Entry {
     row: Row,
@@ -179,8 +181,7 @@ impl TableCache {
             let Some(key) = unique_key(index, row) else { continue };
             if comes {
                 owners.insert(key, id_of(row).into());
-            // An undo may hand a key to one row before it takes it from another.
-            } else if owners.get(&key).is_some_and(|owner| owner.as_str() == id_of(row)) {
+            } else {
                 owners.remove(&key);
             }
         }

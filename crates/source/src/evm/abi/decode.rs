@@ -1,8 +1,9 @@
 //! Decodes logs as contracts really emit them: with dirty padding, odd offsets and unpadded tails.
 
-use alloy_primitives::{Address, B256, I256, U256};
+use alloy_primitives::{Address, B256, I256, U256, hex};
+use serde_json::Value as Json;
 
-use super::{AbiType, EventType};
+use super::{AbiType, EventType, Param};
 
 /// A decoded argument.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,6 +33,30 @@ impl AbiType {
                 .try_fold(0usize, |size, member| Some(size.saturating_add(member.ty.fixed_size()?))),
             _ => Some(32),
         }
+    }
+}
+
+impl Arg {
+    /// For people to read. Integers are strings, so that no JSON reader rounds them.
+    pub fn to_json(&self, ty: &AbiType) -> Json {
+        match (self, ty) {
+            (Self::Bool(flag), _) => (*flag).into(),
+            (Self::Address(address), _) => format!("{address:#x}").into(),
+            (Self::Uint(number), _) => number.to_string().into(),
+            (Self::Int(number), _) => number.to_string().into(),
+            (Self::Bytes(text), AbiType::String) => String::from_utf8_lossy(text).into(),
+            (Self::Bytes(bytes), _) => hex::encode_prefixed(bytes).into(),
+            (Self::List(items), AbiType::List(item, _)) => {
+                items.iter().map(|arg| arg.to_json(item)).collect()
+            }
+            (Self::List(members), AbiType::Tuple(params)) => Self::named_json(params, members),
+            (Self::List(_), _) => Json::Null,
+        }
+    }
+
+    /// The arguments as an object, by the names of their parameters.
+    pub fn named_json(params: &[Param], args: &[Self]) -> Json {
+        params.iter().zip(args).map(|(param, arg)| (param.name.clone(), arg.to_json(&param.ty))).collect()
     }
 }
 

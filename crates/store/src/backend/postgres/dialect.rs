@@ -26,7 +26,7 @@ fn type_name(kind: &Kind) -> String {
 impl Dialect for PostgresDialect {
     fn begin(&self, role: Role) -> &'static str {
         match role {
-            Role::Writer => "BEGIN ISOLATION LEVEL READ COMMITTED",
+            Role::Writer | Role::Preview => "BEGIN ISOLATION LEVEL READ COMMITTED",
             Role::Reader(_) => "BEGIN ISOLATION LEVEL REPEATABLE READ",
         }
     }

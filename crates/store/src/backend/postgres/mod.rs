@@ -72,14 +72,20 @@ impl Postgres {
         }
         // A failure of the socket reaches the client's next call.
         tokio::spawn(socket);
-        if let Role::Reader(limit) = role {
-            let settings = "SET jit = off; SET default_transaction_read_only = on; SET statement_timeout =";
-            client.batch_execute(&format!("{settings} {}", limit.as_millis())).await?;
-        } else {
-            client.batch_execute(WRITER_SETTINGS).await?;
-            if !client.query_one_scalar::<bool, _>(TAKE_LOCK, &[]).await? {
-                return Err(StoreError::Unavailable(LOCK_IS_HELD.into()));
+        let settings = match role {
+            Role::Writer => WRITER_SETTINGS.into(),
+            // It must give way before the indexer could be chosen to end a deadlock.
+            Role::Preview => "SET lock_timeout = 500".into(),
+            Role::Reader(limit) => {
+                format!(
+                    "SET jit = off; SET default_transaction_read_only = on; SET statement_timeout = {}",
+                    limit.as_millis()
+                )
             }
+        };
+        client.batch_execute(&settings).await?;
+        if matches!(role, Role::Writer) && !client.query_one_scalar::<bool, _>(TAKE_LOCK, &[]).await? {
+            return Err(StoreError::Unavailable(LOCK_IS_HELD.into()));
         }
         Ok(PostgresConnection { client, prepared: HashMap::new() })
     }

@@ -31,7 +31,7 @@ pub(crate) struct Sqlite {
 
 struct SqliteConnection {
     connection: rusqlite::Connection,
-    /// A reader's time limit, and when its current statement started.
+    /// When a reader's current statement started.
     clock: Option<Arc<Mutex<Instant>>>,
     _lock: Option<File>,
 }
@@ -64,8 +64,8 @@ impl Sqlite {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let (flags, lock) = match role {
             Role::Writer => (flags | OpenFlags::SQLITE_OPEN_CREATE, Some(self.lock()?)),
-            Role::Reader(_) if self.path.exists() => (flags, None),
-            Role::Reader(_) => return Err(StoreError::Unavailable(crate::catalog::NOT_INDEXED.into())),
+            _ if self.path.exists() => (flags, None),
+            _ => return Err(StoreError::NotIndexed),
         };
         let mut connection = rusqlite::Connection::open_with_flags(&self.path, flags)?;
         connection.busy_timeout(Duration::from_secs(10))?;

@@ -1,0 +1,88 @@
+//! Measurements of chainwake alone, on PostgreSQL. Each prints a table of its own.
+
+pub(crate) mod head;
+pub(crate) mod rebuild;
+pub(crate) mod slow_consumers;
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use chainwake_testkit::{Postgres, SimChain, SimNode};
+use tempfile::TempDir;
+
+use crate::indexer::{chainwake, init_chainwake};
+use crate::measure::{Usage, measure, tree_peak_bytes};
+
+/// The `erc20` template on a cluster of its own.
+struct Setup {
+    scratch: TempDir,
+    url: String,
+    _cluster: Postgres,
+}
+
+/// A process that is killed when dropped.
+struct Background(Child);
+
+impl Setup {
+    fn new(chain: &SimChain, rpc: &str) -> Result<Self> {
+        let (scratch, cluster) = (tempfile::tempdir()?, Postgres::start());
+        let setup = Self { scratch, url: cluster.create_database(), _cluster: cluster };
+        init_chainwake(&setup.project(), chain, rpc)?;
+        Ok(setup)
+    }
+
+    fn project(&self) -> PathBuf {
+        self.scratch.path().join("project")
+    }
+
+    fn edit(&self, file: &str, old: &str, new: &str) -> Result<()> {
+        let text = fs::read_to_string(self.project().join(file))?;
+        ensure!(text.contains(old), "{file} has no {old:?}");
+        Ok(fs::write(self.project().join(file), text.replacen(old, new, 1))?)
+    }
+
+    fn command(&self, action: &str) -> Result<Command> {
+        let mut command = chainwake(action, &self.project())?;
+        command.args(["--database", &self.url]);
+        Ok(command)
+    }
+
+    fn sync(&self) -> Result<Usage> {
+        measure(&mut self.command("sync")?, &self.scratch.path().join("log"))
+    }
+
+    fn start(&self, command: &mut Command) -> Result<Background> {
+        let log = File::create(self.scratch.path().join("log"))?;
+        Ok(Background(command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()?))
+    }
+}
+
+impl Background {
+    fn peak_megabytes(&mut self) -> Result<f64> {
+        ensure!(self.0.try_wait()?.is_none(), "the process has ended");
+        Ok(tree_peak_bytes(self.0.id()) as f64 / 1e6)
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+fn log_requests(node: &SimNode) -> u64 {
+    node.calls().get("eth_getLogs").copied().unwrap_or(0)
+}
+
+/// In milliseconds.
+fn percentile(times: &mut [Duration], share: f64) -> f64 {
+    times.sort();
+    times[((times.len() as f64 * share).ceil() as usize).max(1) - 1].as_secs_f64() * 1000.0
+}
+
+fn verdict(is_met: bool) -> &'static str {
+    if is_met { "yes" } else { "**no**" }
+}

@@ -1,0 +1,6 @@
+//! The engine, with real sources and stores, on simulated chains.
+
+mod providers;
+mod reorgs;
+mod rig;
+mod simulation;

@@ -1,0 +1,344 @@
+//! An indexer with Rust handlers and short timings, which a test can stop, crash and compare.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, LazyLock};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use chainwake_engine::{
+    ChainIdentity, Error, HandlerError, Handlers, Indexer, Options, Program, Progress, Project, SharedStore,
+    Until,
+};
+use chainwake_schema::{EntityId, Row, Schema, Value};
+use chainwake_source::evm::{Abi, Arg, Chain, Contracts, Finality, Subscription};
+use chainwake_source::{Block, Timing};
+use chainwake_store::{ChainStatus, Database, Definition, Reader, Store};
+use chainwake_testkit::{ChainSpec, NodeSpec, SimChain, SimNode, TestStore};
+use tokio::runtime::Runtime;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+/// Only a failing test waits this long.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+const SCHEMA: &str = "
+    type Cell @entity { value: Int! }
+    type Seen @entity { value: Int! @index }
+    type Badge @entity { value: Int! @unique  cell: Cell }";
+pub(crate) const CELL: EntityId = EntityId(0);
+pub(crate) const SEEN: EntityId = EntityId(1);
+pub(crate) const BADGE: EntityId = EntityId(2);
+
+/// A transfer, as handlers see it.
+pub(crate) struct Event {
+    pub(crate) id: String,
+    pub(crate) chain: u64,
+    pub(crate) block: u64,
+    pub(crate) to: String,
+    pub(crate) amount: i64,
+}
+
+type Handler = Arc<dyn Fn(&Event, &mut Store) + Send + Sync>;
+
+pub(crate) struct Rig {
+    pub(crate) chains: Vec<SimChain>,
+    pub(crate) configs: Vec<Chain>,
+    pub(crate) options: Options,
+    pub(crate) store: TestStore,
+    /// Counts events down. The indexer dies, with nothing more committed, when it reaches zero.
+    pub(crate) fuse: Arc<AtomicI64>,
+    handler: Handler,
+    archive: tempfile::TempDir,
+    running: Option<Running>,
+}
+
+struct Running {
+    thread: JoinHandle<Result<(), Error>>,
+    stop: CancellationToken,
+    progress: watch::Receiver<Progress>,
+}
+
+#[derive(Clone)]
+struct Code {
+    handler: Handler,
+    fuse: Arc<AtomicI64>,
+}
+
+struct Started(Code, SharedStore);
+
+impl Program for Code {
+    fn start(&self, store: SharedStore) -> Result<Box<dyn Handlers>, HandlerError> {
+        Ok(Box::new(Started(self.clone(), store)))
+    }
+}
+
+impl Handlers for Started {
+    fn setup(&mut self) -> Result<(), HandlerError> {
+        Ok(())
+    }
+
+    fn block(&mut self, chain: ChainIdentity<'_>, block: &Block) -> Result<(), HandlerError> {
+        for event in &block.events {
+            let (log, [_, Arg::Address(to), Arg::Uint(amount)]) = (&block.logs[event.log], &event.args[..])
+            else {
+                unreachable!()
+            };
+            let id = format!(
+                "{}-{:012}-{:06}-{:010}",
+                chain.id, block.number, log.transaction_index, log.log_index
+            );
+            let event = Event {
+                id,
+                chain: chain.id,
+                block: block.number,
+                to: to.to_string(),
+                amount: (amount.as_limbs()[0] % 1009) as i64,
+            };
+            let store = &mut *self.1.borrow_mut();
+            // After a failure of the database, any call may fail. The engine notices that by itself.
+            if store.failure().is_none() {
+                (self.0.handler)(&event, store);
+            }
+            if self.0.fuse.fetch_sub(1, Ordering::Relaxed) == 1 {
+                std::panic::resume_unwind(Box::new("a crash"));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(crate) fn row(id: &str, value: i64) -> Row {
+    [Value::text(id), Value::Int(value)].into()
+}
+
+pub(crate) fn get(store: &mut Store, entity: EntityId, id: &str) -> Option<i64> {
+    store.get(entity, id).ok()??[1].as_int()
+}
+
+/// Sets a cell, or removes it.
+pub(crate) fn set(store: &mut Store, id: &str, value: Option<i64>) {
+    check(match value {
+        Some(value) => store.upsert(CELL, &[row(id, value)]),
+        None => store.remove(CELL, &[Value::text(id)]),
+    });
+}
+
+#[track_caller]
+pub(crate) fn check(outcome: Result<(), chainwake_store::WriteError>) {
+    assert!(!matches!(outcome, Err(chainwake_store::WriteError::Rejected(_))), "{outcome:?}");
+}
+
+/// Records each event once, and sums what each account received on all chains.
+pub(crate) fn record(event: &Event, store: &mut Store) {
+    check(store.insert(SEEN, &[row(&event.id, event.amount)]));
+    let total = get(store, CELL, &event.to).unwrap_or(0) + event.amount;
+    set(store, &event.to, Some(total));
+}
+
+/// A chain with one transfer in each block, and a flawless node.
+pub(crate) fn steady_chain(chain_id: u64, blocks: u64) -> (SimChain, SimNode) {
+    let chain = SimChain::new(ChainSpec {
+        chain_id,
+        transfers_per_block: 1..=1,
+        empty_blocks: 0.0,
+        ..ChainSpec::default()
+    });
+    chain.mine(blocks);
+    (chain.clone(), SimNode::start(chain, NodeSpec::default()))
+}
+
+#[track_caller]
+pub(crate) fn wait_until(what: &str, mut is_done: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !is_done() {
+        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+impl Rig {
+    pub(crate) fn new(
+        store: TestStore,
+        handler: impl Fn(&Event, &mut Store) + Send + Sync + 'static,
+    ) -> Self {
+        let options = Options { commit_interval: Duration::from_millis(30), ..Options::default() };
+        let (archive, handler) = (tempfile::tempdir().unwrap(), Arc::new(handler));
+        Self {
+            chains: Vec::new(),
+            configs: Vec::new(),
+            options,
+            store,
+            fuse: Arc::default(),
+            handler,
+            archive,
+            running: None,
+        }
+    }
+
+    pub(crate) fn with(mut self, chain: &SimChain, urls: &[String]) -> Self {
+        let mut abi = Abi::default();
+        abi.add_signature("event Transfer(address indexed from, address indexed to, uint256 value)").unwrap();
+        let addresses = Some(Arc::new(BTreeSet::from([chain.token(0).parse().unwrap()])));
+        let subscription = Subscription {
+            handler: 0,
+            contract: "Token".into(),
+            event: abi.events.remove(0),
+            addresses,
+            heights: 0..=u64::MAX,
+        };
+        let (name, milliseconds) = (format!("chain{}", chain.chain_id()), Duration::from_millis);
+        self.configs.push(Chain {
+            archive: Some(self.archive.path().join(&name)),
+            name,
+            id: None,
+            urls: urls.iter().map(|url| url.parse().unwrap()).collect(),
+            rate_limit: None,
+            finality: Finality::Finalized,
+            start: 0,
+            end: None,
+            contracts: Arc::new(Contracts::new(vec![subscription])),
+            timing: Timing {
+                poll: milliseconds(10),
+                request: milliseconds(1500),
+                backoff: milliseconds(2),
+                lower_head: PATIENCE,
+            },
+        });
+        self.chains.push(chain.clone());
+        self
+    }
+
+    fn database(&self) -> Database {
+        Database::from_url(&self.store.url(), Path::new("")).unwrap()
+    }
+
+    /// Starts the indexer, unless it runs. It may have ended only by a crash or a fault of the database.
+    pub(crate) fn start(&mut self) {
+        match self.running.take() {
+            Some(running) if running.thread.is_finished() => running.join(),
+            Some(running) => return self.running = Some(running),
+            None => {}
+        }
+        let schema = Arc::new(Schema::parse(SCHEMA).unwrap());
+        let definition = Definition { schema, schema_text: SCHEMA.into(), fingerprint: String::new() };
+        let program = Arc::new(Code { handler: self.handler.clone(), fuse: self.fuse.clone() });
+        let project =
+            Project { database: self.database(), definition, program, chains: self.configs.clone() };
+        let stop = CancellationToken::new();
+        let indexer = Indexer::new(project, self.options, RUNTIME.handle().clone(), stop.clone());
+        self.running = Some(Running {
+            progress: indexer.progress(),
+            thread: std::thread::spawn(move || indexer.run()),
+            stop,
+        });
+    }
+
+    pub(crate) fn stop(&mut self) {
+        if let Some(running) = self.running.take() {
+            running.stop.cancel();
+            running.join();
+        }
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.running.as_ref().is_none_or(|running| running.thread.is_finished())
+    }
+
+    pub(crate) fn progress(&self) -> Progress {
+        self.running.as_ref().map(|running| running.progress.borrow().clone()).unwrap_or_default()
+    }
+
+    /// The committed status of each chain.
+    pub(crate) fn statuses(&self) -> Vec<ChainStatus> {
+        let read = async {
+            Reader::open(&self.database(), PATIENCE).await?.snapshot(usize::MAX).await?.chains().await
+        };
+        RUNTIME.block_on(read).unwrap_or_default()
+    }
+
+    /// Keeps it running until the committed statuses pass the test.
+    #[track_caller]
+    pub(crate) fn run_until(&mut self, what: &str, is_done: impl Fn(&[SimChain], &[ChainStatus]) -> bool) {
+        let started = Instant::now();
+        wait_until(what, || {
+            self.start();
+            let progress = self.progress();
+            assert!(started.elapsed() < PATIENCE / 2, "gave up waiting for {what}: {progress:#?}");
+            [|rig: &Self| rig.progress().chains, Self::statuses].iter().all(|read| {
+                let statuses = read(self);
+                statuses.len() == self.chains.len() && is_done(&self.chains, &statuses)
+            })
+        });
+    }
+
+    #[track_caller]
+    pub(crate) fn run_to_head(&mut self) {
+        self.run_until("the heads", |chains, statuses| {
+            chains.iter().zip(statuses).all(|(chain, status)| is_at_head(chain, status))
+        });
+    }
+
+    pub(crate) fn cells(&self) -> String {
+        self.store.column("SELECT id || '=' || value FROM cell ORDER BY 1").join(" ")
+    }
+
+    fn dump(&self) -> Vec<Vec<Vec<Option<String>>>> {
+        let sorted = |table| {
+            let mut rows = self.store.sql(&format!("SELECT * FROM {table}"));
+            rows.sort();
+            rows
+        };
+        ["cell", "seen", "badge"].map(sorted).into()
+    }
+
+    /// The tables must equal those of a new index from flawless nodes, and count every transfer of the chains.
+    #[track_caller]
+    pub(crate) fn assert_equals_fresh_index(&self) {
+        let handler = self.handler.clone();
+        let mut fresh = Self::new(TestStore::sqlite(), move |event, store| handler(event, store));
+        let nodes: Vec<_> =
+            self.chains.iter().map(|chain| SimNode::start(chain.clone(), NodeSpec::default())).collect();
+        for (chain, node) in self.chains.iter().zip(&nodes) {
+            fresh = fresh.with(chain, &[node.url()]);
+        }
+        fresh.options.until = Until::CaughtUp(PATIENCE);
+        fresh.start();
+        fresh.running.take().unwrap().thread.join().unwrap().unwrap();
+        for (table, (found, wanted)) in self.dump().iter().zip(fresh.dump()).enumerate() {
+            let (extra, missing) = (
+                found.iter().find(|row| !wanted.contains(row)),
+                wanted.iter().find(|row| !found.contains(row)),
+            );
+            assert_eq!((extra, missing), (None, None), "table {table} differs from a fresh index");
+        }
+        let transfers: Vec<_> = self.chains.iter().map(|chain| chain.transfers().count() as u64).collect();
+        assert_eq!(self.statuses().iter().map(|status| status.counts.events).collect::<Vec<_>>(), transfers);
+    }
+}
+
+pub(crate) fn is_at_head(chain: &SimChain, status: &ChainStatus) -> bool {
+    status.hash.is_some() && status.hash == chain.block_hash(chain.head())
+}
+
+impl Running {
+    fn join(self) {
+        match self.thread.join() {
+            Ok(Err(Error::Store(error))) if error.to_string().contains("injected") => {}
+            Ok(outcome) => outcome.unwrap(),
+            Err(panic) if panic.downcast_ref::<&str>() == Some(&"a crash") => {}
+            Err(panic) => std::panic::resume_unwind(panic),
+        }
+    }
+}
+
+impl Drop for Rig {
+    fn drop(&mut self) {
+        if let Some(running) = self.running.take() {
+            running.stop.cancel();
+            let _ = running.thread.join();
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! From one seed: random chains, reorgs, provider faults, database faults, crashes and batch sizes.
+//! Afterwards the tables must equal a fresh index.
+//!
+//! The seed fixes all that is done to the indexer. How its threads interleave still varies.
+//! `CHAINWAKE_SEEDS=17..18` repeats a seed, and `CHAINWAKE_SEEDS=0..10000` runs many.
+
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use chainwake_schema::{Filter, Value};
+use chainwake_source::evm::Finality;
+use chainwake_store::Store;
+use chainwake_testkit::{ChainSpec, Faults, NodeSpec, SimChain, SimNode, TestStore};
+use fastrand::Rng;
+
+use crate::rig::{BADGE, CELL, Event, Rig, SEEN, check, get, record, set};
+
+/// Most of a seed's time is spent waiting.
+const THREADS: usize = 8;
+
+#[test]
+fn on_sqlite() {
+    run_seeds(0..240, TestStore::sqlite);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn on_postgres() {
+    run_seeds(1000..1060, TestStore::postgres);
+}
+
+fn run_seeds(default: Range<u64>, store: fn() -> TestStore) {
+    let chosen = std::env::var("CHAINWAKE_SEEDS").ok().map(|range| {
+        let (first, end) = range.split_once("..").expect("CHAINWAKE_SEEDS is FIRST..END");
+        first.parse().unwrap()..end.parse().unwrap()
+    });
+    let (seeds, failed) = (Mutex::new(chosen.unwrap_or(default)), Mutex::new(Vec::new()));
+    let next = || seeds.lock().unwrap().next().filter(|_| failed.lock().unwrap().len() < 5);
+    std::thread::scope(|scope| {
+        for _ in 0..THREADS {
+            scope.spawn(|| {
+                while let Some(seed) = next() {
+                    let thread = std::thread::Builder::new().name(format!("seed {seed}"));
+                    if thread.spawn(move || simulate(seed, store())).unwrap().join().is_err() {
+                        failed.lock().unwrap().push(format!("CHAINWAKE_SEEDS={seed}..{}", seed + 1));
+                    }
+                }
+            });
+        }
+    });
+    assert_eq!(failed.into_inner().unwrap(), [""; 0], "these seeds failed");
+}
+
+/// Inserts, updates, deletes and re-creates rows. What chains share commutes; the rest depends on order.
+fn handle(event: &Event, store: &mut Store) {
+    record(event, store);
+    let shared = format!("mod-{}", event.amount % 4);
+    let residue = (get(store, CELL, &shared).unwrap_or(0) + event.amount) % 3;
+    set(store, &shared, Some(residue).filter(|residue| *residue != 0));
+
+    let own = format!("{}-{}", event.chain, event.amount % 5);
+    let digest = (get(store, CELL, &own).unwrap_or(7) * 31 + event.amount + event.block as i64) % 100_003;
+    let key = Value::Int(event.chain as i64 * 10 + digest % 4);
+    // Rows trade a unique key, found by a query that must see this block's own writes.
+    let holders = store.find(BADGE, &Filter::equal("value", key.clone()).into()).unwrap_or_default();
+    let dropped: Vec<_> = holders.iter().map(|row| row[0].clone()).chain([Value::text(&own)]).collect();
+    check(store.remove(BADGE, &dropped));
+    if digest % 3 == 0 {
+        return set(store, &own, None);
+    }
+    set(store, &own, Some(digest));
+    check(store.insert(BADGE, &[[Value::text(&own), key, Value::text(&own)].into()]));
+    if digest % 11 == 0 {
+        check(store.remove(SEEN, &[Value::text(&event.id)]));
+    }
+}
+
+struct World {
+    chain: SimChain,
+    finality_depth: u64,
+    nodes: Vec<(SimNode, NodeSpec)>,
+    highest: u64,
+}
+
+fn maybe<T>(rng: &mut Rng, make: impl FnOnce(&mut Rng) -> T) -> Option<T> {
+    (rng.u8(..4) == 0).then(|| make(rng))
+}
+
+fn random_node(rng: &mut Rng, has_finalized_tag: bool) -> NodeSpec {
+    let faults = Faults::all(rng.u64(..), [0.0, 0.0, 0.01, 0.03][rng.usize(..4)]);
+    NodeSpec {
+        log_timestamps: rng.bool(),
+        finalized_tag: has_finalized_tag,
+        max_range: maybe(rng, |rng| rng.u64(3..40)),
+        max_results: maybe(rng, |rng| rng.usize(3..30)),
+        max_batch: maybe(rng, |rng| rng.usize(1..6)),
+        truncate_at: maybe(rng, |rng| rng.usize(16..40)),
+        silent_socket: rng.bool(),
+        faults: Faults { hang: faults.hang / 20.0, ..faults },
+        ..NodeSpec::default()
+    }
+}
+
+fn random_world(rng: &mut Rng, chain_id: u64, seed: u64) -> World {
+    let finality_depth = rng.u64(1..12);
+    let chain = SimChain::new(ChainSpec {
+        seed,
+        chain_id,
+        accounts: 8,
+        transfers_per_block: 1..=3,
+        empty_blocks: rng.f64() * 0.8,
+        null_rounds: maybe(rng, |_| 0.2).unwrap_or(0.0),
+        finality_depth,
+        ..ChainSpec::default()
+    });
+    chain.mine(rng.u64(0..90));
+    let has_finalized_tag = rng.u8(..8) > 0;
+    let specs: Vec<_> = (0..rng.usize(1..=2)).map(|_| random_node(rng, has_finalized_tag)).collect();
+    let nodes = specs.into_iter().map(|spec| (SimNode::start(chain.clone(), spec.clone()), spec)).collect();
+    World { highest: chain.head(), chain, finality_depth, nodes }
+}
+
+fn randomize_options(rng: &mut Rng, rig: &mut Rig) {
+    rig.options.batch_blocks = [1, 7, 10_000][rng.usize(..3)];
+    rig.options.store.cache_bytes = [3_000, 1 << 20][rng.usize(..2)];
+}
+
+/// On SQLite, commits fail at their last statement for a moment. On PostgreSQL, connections are cut.
+fn disturb_database(store: &TestStore) {
+    if let TestStore::Postgres(_) = store {
+        store.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'chainwake'");
+        return;
+    }
+    store.sql(
+        "CREATE TRIGGER fault BEFORE UPDATE ON _chainwake_state BEGIN SELECT RAISE(ABORT, 'injected'); END",
+    );
+    std::thread::sleep(Duration::from_millis(15));
+    store.sql("DROP TRIGGER fault");
+}
+
+fn simulate(seed: u64, store: TestStore) {
+    let rng = &mut Rng::with_seed(seed);
+    let mut worlds: Vec<_> =
+        (1..=rng.u64(1..=3).min(2)).map(|chain_id| random_world(rng, chain_id, seed)).collect();
+    let mut rig = Rig::new(store, handle);
+    for world in &worlds {
+        let urls: Vec<_> =
+            world.nodes.iter().map(|(node, _)| if rng.bool() { node.url() } else { node.ws_url() }).collect();
+        rig = rig.with(&world.chain, &urls);
+        let config = rig.configs.last_mut().unwrap();
+        config.finality = maybe(rng, |rng| Finality::Depth(rng.u64(0..15))).unwrap_or_default();
+        config.timing.lower_head = Duration::from_millis(rng.u64(0..100));
+        config.timing.request = Duration::from_millis(600);
+    }
+    randomize_options(rng, &mut rig);
+    rig.run_until("the tables", |_, _| true);
+
+    for _ in 0..rng.usize(10..30) {
+        let world = rng.choice(&mut worlds).unwrap();
+        let reorg = |rng: &mut Rng, depth: u64| {
+            // Null rounds make heights a poor count of blocks, so they are counted.
+            let blocks = (1..=world.chain.head())
+                .filter(|height| world.chain.block_hash(*height).is_some())
+                .count() as u64;
+            world.chain.reorg(depth.min(blocks), (depth + rng.u64(0..4)).saturating_sub(1));
+        };
+        match rng.u8(..100) {
+            0..30 => world.chain.mine(rng.u64(1..4)),
+            30..34 => world.chain.mine(rng.u64(30..70)),
+            34..60 => {
+                let depth = rng.u64(1..=world.finality_depth);
+                reorg(rng, depth);
+            }
+            60..62 => reorg(rng, world.finality_depth + 20),
+            62..72 => rig.fuse.store(rng.i64(1..12), Ordering::Relaxed),
+            72..78 => {
+                rig.stop();
+                randomize_options(rng, &mut rig);
+                continue;
+            }
+            78..83 => disturb_database(&rig.store),
+            83..90 => {
+                let (node, spec) = rng.choice(&world.nodes).unwrap();
+                node.set_spec(NodeSpec { down: rng.bool(), lag: rng.u64(0..4), ..spec.clone() });
+            }
+            _ => std::thread::sleep(Duration::from_millis(30)),
+        }
+        world.highest = world.highest.max(world.chain.head());
+        rig.start();
+        std::thread::sleep(Duration::from_millis(rng.u64(0..15)));
+    }
+
+    for world in &worlds {
+        world.nodes.iter().for_each(|(node, spec)| node.set_spec(spec.clone()));
+        // Until a chain passes a lost final block, it cannot be told from a node that lags.
+        world.chain.mine(world.highest - world.chain.head());
+    }
+    rig.run_to_head();
+    // Without batches, a backend that lags can hide logs until they are read again at finality.
+    let may_hide = |(_, spec): &(_, NodeSpec)| spec.faults.lagging_backend > 0.0;
+    for (position, world) in worlds.iter().enumerate().filter(|(_, world)| world.nodes.iter().any(may_hide)) {
+        let last = world.chain.head();
+        world.chain.mine_empty(if world.nodes[0].1.finalized_tag { 20 } else { 520 });
+        rig.run_until("finality", |_, statuses| statuses[position].finalized_height >= Some(last));
+    }
+    rig.run_to_head();
+    rig.assert_equals_fresh_index();
+}

@@ -1,0 +1,68 @@
+//! Sends final blocks: from the archive where it has them, and else from the nodes.
+
+use super::{Follower, Result};
+use crate::evm::backfill::Backfill;
+use crate::evm::node::Node;
+use crate::evm::offline::read_segment;
+use crate::evm::wire::Header;
+use crate::{Block, BlockId, Update};
+
+impl Follower {
+    /// Goes on for as long as the archive has the next block, on the chain that ends at `head`.
+    pub(super) async fn replay_archive(&mut self, node: &Node, head: &Header) -> Result<()> {
+        while self.recent.is_empty()
+            && self.first_open <= self.end()
+            && let Some(entry) = self.archive.take(self.first_open)
+        {
+            let (blocks, anchor) = match read_segment(&entry, &self.chain.contracts, self.first_open) {
+                Ok(segment) => segment,
+                Err(cause) => {
+                    tracing::warn!("{}: {cause}; its blocks are fetched again", self.chain.name);
+                    entry.evict();
+                    continue;
+                }
+            };
+            // The node is behind, or it is a new chain with the old id. Either way it decides.
+            if anchor.number > head.number {
+                continue;
+            }
+            let is_canonical =
+                if self.anchor == Some(anchor) { Ok(true) } else { node.is_canonical(anchor, head).await };
+            if is_canonical.inspect_err(|_| self.archive.put_back(entry.clone()))? {
+                self.send_final(blocks, (*entry.heights.end()).min(self.end()), anchor).await;
+            } else {
+                entry.evict();
+            }
+        }
+        Ok(())
+    }
+
+    /// Fetches the blocks up to `settled`, the end or the next archived one. Says whether there were any.
+    pub(super) async fn backfill(&mut self, node: &Node, settled: u64) -> Result<bool> {
+        let anchor = match self.end() {
+            end if end < settled => node.first_header(end..=settled).await?.id(),
+            _ => node.first_header((0..=settled).rev()).await?.id(),
+        };
+        let before_archived = self.archive.next_start(self.first_open).map_or(u64::MAX, |start| start - 1);
+        let last = anchor.number.min(self.end()).min(before_archived);
+        if last < self.first_open {
+            return Ok(false);
+        }
+        let mut backfill =
+            Backfill::new(self.pool.clone(), self.chain.contracts.clone(), self.first_open..=last);
+        while let Some((blocks, through)) = backfill.next().await? {
+            if through == last {
+                // The anchor was read first, so if it still stands, all that was read since is on its fork.
+                self.check_anchor(node, anchor, &node.head().await?).await?;
+            }
+            self.archive.add(self.first_open..=through, blocks.iter(), anchor);
+            self.send_final(blocks, through, anchor).await;
+        }
+        Ok(true)
+    }
+
+    async fn send_final(&mut self, blocks: Vec<Block>, through: u64, anchor: BlockId) {
+        (self.first_open, self.anchor) = (through + 1, Some(anchor));
+        self.outbox.send(Update::Final { blocks, through, anchor }).await;
+    }
+}

@@ -1,0 +1,188 @@
+//! The loop that follows one chain: undo what left it, read what is new, audit what became final.
+
+mod history;
+mod reorg;
+mod watcher;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use tokio::time::{Instant, timeout};
+
+use super::Chain;
+use super::node::Node;
+use super::wire::Header;
+use crate::archive::Archive;
+use crate::rpc::{Cause, Failure, Pool};
+use crate::{Block, BlockId, Outbox, Resume, Update};
+
+/// Blocks this close to the head are read as recent even where they are final. A node behind a
+/// load balancer may lack them without saying so, and recent blocks are read twice.
+const HEAD_MARGIN: u64 = 32;
+const MAX_RECENT_BLOCKS_PER_STEP: u64 = 256;
+const POLLS_PER_FINALITY_CHECK: u32 = 4;
+
+pub(super) struct Follower {
+    chain: Chain,
+    pool: Arc<Pool<Node>>,
+    outbox: Outbox,
+    /// Opened once a node has said which chain this is.
+    archive: Archive,
+    has_caught_up: bool,
+    /// The first height that has not been sent as final.
+    first_open: u64,
+    anchor: Option<BlockId>,
+    /// What has been sent above that: blocks with logs, and the last block of each search.
+    recent: VecDeque<Arc<Block>>,
+    finality_checked: Option<Instant>,
+    lower_head_since: Option<Instant>,
+}
+
+/// Why a step was cut short. What it had sent by then stands.
+enum Interruption {
+    Failure(Failure),
+    Diverged(BlockId),
+    Fatal(String),
+}
+
+impl From<Failure> for Interruption {
+    fn from(failure: Failure) -> Self {
+        if failure.cause == Cause::WrongChain { Self::Fatal(failure.message) } else { Self::Failure(failure) }
+    }
+}
+
+type Result<T> = std::result::Result<T, Interruption>;
+
+impl Follower {
+    pub(super) fn new(chain: Chain, pool: Arc<Pool<Node>>, resume: Resume, outbox: Outbox) -> Self {
+        let first_open = resume.finalized_height.map_or(chain.start, |height| height + 1);
+        let (anchor, recent) = (resume.anchor, resume.recent.into());
+        Self {
+            chain,
+            pool,
+            outbox,
+            archive: Archive::default(),
+            has_caught_up: false,
+            first_open,
+            anchor,
+            recent,
+            finality_checked: None,
+            lower_head_since: None,
+        }
+    }
+
+    pub(super) async fn run(mut self) {
+        let (pool, mut announcer, mut heads_reached) = (self.pool.clone(), None, 0);
+        while self.first_open <= self.end() {
+            let member = if let Some(member) = announcer.take() { member } else { pool.pick(None).await };
+            match self.step(&member.node).await {
+                Ok(is_at_head) => {
+                    pool.succeeded(&member);
+                    heads_reached += usize::from(is_at_head);
+                    // The first endpoint to be asked may be the one that lags.
+                    if is_at_head && heads_reached >= pool.members().len() {
+                        self.report_caught_up().await;
+                        announcer = timeout(self.chain.timing.poll, pool.notified()).await.ok();
+                    }
+                }
+                Err(Interruption::Diverged(block)) => return self.outbox.send(Update::Diverged(block)).await,
+                Err(Interruption::Fatal(cause)) => return self.outbox.send(Update::Failed(cause)).await,
+                Err(Interruption::Failure(failure)) => {
+                    if failure.cause == Cause::Unavailable {
+                        member.node.forget();
+                    }
+                    pool.failed(&member, &failure);
+                }
+            }
+        }
+        pool.health.set_problem(None);
+        self.report_caught_up().await;
+    }
+
+    async fn report_caught_up(&mut self) {
+        if !std::mem::replace(&mut self.has_caught_up, true) {
+            self.archive.flush();
+            self.outbox.send(Update::CaughtUp).await;
+        }
+    }
+
+    /// Moves towards this node's head, and says whether it got there.
+    async fn step(&mut self, node: &Node) -> Result<bool> {
+        let head = node.head().await?;
+        if self.archive.chain_id.is_none() {
+            self.archive = self.chain.open_archive(&self.pool.health).map_err(Interruption::Fatal)?;
+        }
+        self.undo_orphans(node, &head).await?;
+        self.pool.health.set_head(head.number);
+        self.replay_archive(node, &head).await?;
+        let last = head.number.min(self.end());
+        if self.next_height() + HEAD_MARGIN <= head.number {
+            let finalized = self.finalize(node, &head).await?;
+            let settled = finalized.map(|height| height.min(head.number - HEAD_MARGIN));
+            if let Some(settled) =
+                settled.filter(|settled| self.recent.is_empty() && self.first_open <= last.min(*settled))
+                && self.backfill(node, settled).await?
+            {
+                return Ok(false);
+            }
+        }
+        if self.next_height() <= last {
+            self.read_recent(node, &head, last).await?;
+        }
+        let interval = self.chain.timing.poll * POLLS_PER_FINALITY_CHECK;
+        let is_due =
+            !self.has_caught_up || self.finality_checked.is_none_or(|checked| checked.elapsed() >= interval);
+        if self.next_height() > last && is_due {
+            self.finalize(node, &head).await?;
+        }
+        Ok(self.next_height() > last)
+    }
+
+    fn end(&self) -> u64 {
+        self.chain.end.unwrap_or(u64::MAX)
+    }
+
+    fn next_height(&self) -> u64 {
+        self.recent.back().map_or(self.first_open, |block| block.number + 1)
+    }
+
+    fn tip(&self) -> Option<BlockId> {
+        self.recent.back().map(|block| block.id()).or(self.anchor)
+    }
+
+    async fn undo_from(&mut self, height: u64) {
+        self.recent.retain(|block| block.number < height);
+        self.outbox.send(Update::Reorg(height)).await;
+    }
+
+    async fn send_recent(&mut self, blocks: Vec<Arc<Block>>) {
+        self.recent.extend(blocks.iter().cloned());
+        self.outbox.send(Update::Recent(blocks)).await;
+    }
+
+    /// Reads up to `last`. However many blocks have passed, that takes the same few requests.
+    async fn read_recent(&mut self, node: &Node, head: &Header, last: u64) -> Result<()> {
+        let (first, contracts) = (self.next_height(), &self.chain.contracts);
+        let target = match last.min(first + MAX_RECENT_BLOCKS_PER_STEP) {
+            height if height == head.number => *head,
+            height => node.first_header(height..=head.number).await?,
+        };
+        let tip = self.tip();
+        let follows_tip = tip.is_some_and(|tip| tip.hash == target.parent_hash && tip.number < first);
+        if follows_tip || (tip.is_none() && target.number == first) {
+            let block = node.search_block(contracts, &target).await?;
+            self.send_recent(vec![Arc::new(block)]).await;
+            return Ok(());
+        }
+        let mut blocks = node.search_all(contracts, first..=target.number, target.id()).await?;
+        // The chain may have changed between two requests. If what came before and what was read
+        // are both there with the target still in place, they are one fork.
+        let ends: Vec<_> = tip.into_iter().chain(blocks.last().map(Block::id)).chain([target.id()]).collect();
+        node.check_together(&ends).await?;
+        if blocks.last().is_none_or(|block| block.number < target.number) {
+            blocks.push((&target).into());
+        }
+        self.send_recent(blocks.into_iter().map(Arc::new).collect()).await;
+        Ok(())
+    }
+}

@@ -1,0 +1,80 @@
+//! Reads each recent block a second time as it becomes final, and mends what the first reading lost.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use super::{Follower, Result};
+use crate::evm::node::Node;
+use crate::evm::wire::Header;
+use crate::{Block, BlockId, Update};
+
+impl Follower {
+    /// Audits and finalizes the recent blocks that have become final, and gives the last final height.
+    pub(super) async fn finalize(&mut self, node: &Node, head: &Header) -> Result<Option<u64>> {
+        let finalized = self.chain.finality.height(node, head).await?;
+        if let Some(last) =
+            self.recent.iter().rfind(|block| Some(block.number) <= finalized).map(|block| block.id())
+        {
+            self.audit(node, head, last).await?;
+            let finals = self.recent.iter().filter(|block| block.number <= last.number);
+            self.archive.add(
+                self.first_open..=last.number.min(self.end()),
+                finals.map(|block| &**block),
+                last,
+            );
+            self.recent.retain(|block| block.number > last.number);
+            (self.first_open, self.anchor) = (last.number + 1, Some(last));
+            self.outbox.send(Update::Finalized(last)).await;
+        }
+        self.finality_checked = Some(Instant::now());
+        Ok(finalized)
+    }
+
+    /// Reads the recent blocks up to `last` again, from another endpoint if one answers, and sends
+    /// them anew if they differ. Of two readings of one block, the one with more logs is right.
+    async fn audit(&mut self, node: &Node, head: &Header, last: BlockId) -> Result<()> {
+        let (contracts, heights) = (&self.chain.contracts, self.first_open..=last.number);
+        let mut readings = Vec::new();
+        // Endpoints take turns at the head, so two readings make sure that one is a second opinion.
+        let other = self.pool.pick(Some(node)).await;
+        if !std::ptr::eq(&other.node, node) {
+            match other.node.search_all(contracts, heights.clone(), last).await {
+                Ok(blocks) => readings = blocks,
+                Err(failure) => self.pool.failed(&other, &failure),
+            }
+        }
+        readings.extend(node.search_all(contracts, heights, last).await?);
+        let mut audited: Vec<Arc<Block>> = Vec::new();
+        for block in self.recent.iter().filter(|block| block.number <= last.number) {
+            let is_confirmed =
+                block.logs.is_empty() || readings.iter().any(|reading| reading.id() == block.id());
+            if is_confirmed || node.is_canonical(block.id(), head).await? {
+                audited.push(block.clone());
+            }
+        }
+        for reading in readings {
+            match audited.binary_search_by_key(&reading.number, |block| block.number) {
+                Ok(at)
+                    if audited[at].hash == reading.hash && audited[at].logs.len() >= reading.logs.len() => {}
+                _ if !node.is_canonical(reading.id(), head).await? => {}
+                Ok(at) => audited[at] = Arc::new(reading),
+                Err(at) => audited.insert(at, Arc::new(reading)),
+            }
+        }
+        audited.extend(self.recent.iter().filter(|block| block.number > last.number).cloned());
+        let same =
+            audited.iter().zip(&self.recent).take_while(|(audited, sent)| Arc::ptr_eq(audited, sent)).count();
+        let differing =
+            audited.get(same).into_iter().chain(self.recent.get(same)).map(|block| block.number).min();
+        if let Some(height) = differing {
+            tracing::warn!(
+                "{}: a node had given wrong logs for block {height}; it is indexed again",
+                self.chain.name
+            );
+            self.undo_from(height).await;
+            self.send_recent(audited.split_off(same)).await;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,64 @@
+//! A chain without a node, replayed from its archive.
+
+use super::{Chain, Contracts};
+use crate::archive::{Archive, Entry};
+use crate::{Block, BlockId, Health, Outbox, Resume, Update};
+
+/// The wanted blocks of a segment from this height on, decoded, and its anchor.
+pub(super) fn read_segment(
+    entry: &Entry,
+    contracts: &Contracts,
+    first: u64,
+) -> Result<(Vec<Block>, BlockId), String> {
+    let (mut blocks, anchor) = entry.read()?;
+    blocks.retain_mut(|block| {
+        block.logs.retain(|log| contracts.wants(block.number, &log.address, log.topics.first()));
+        contracts.decode(block);
+        block.number >= first && !block.logs.is_empty()
+    });
+    Ok((blocks, anchor))
+}
+
+impl Chain {
+    /// The archive, which gives the chain its id if nothing else has.
+    pub(super) fn open_archive(&self, health: &Health) -> Result<Archive, String> {
+        let archive = Archive::open(self.archive.as_deref(), health.chain_id(), &self.contracts)?;
+        archive.chain_id.map(|id| health.chain_id.get_or_init(|| id));
+        Ok(archive)
+    }
+
+    /// The next archived blocks, their anchor and the last height that they stand for.
+    pub(super) fn read_offline(
+        &self,
+        archive: &mut Archive,
+        first: u64,
+    ) -> Result<(Vec<Block>, BlockId, u64), String> {
+        let lacking = || format!("there is no `rpc`, and the archive lacks the wanted logs of block {first}");
+        let entry = archive.take(first).ok_or_else(lacking)?;
+        let (blocks, anchor) = read_segment(&entry, &self.contracts, first)?;
+        Ok((blocks, anchor, (*entry.heights.end()).min(self.end.unwrap_or(u64::MAX))))
+    }
+
+    /// Sends all up to the end, or else all that the archive has.
+    pub(super) async fn replay(
+        &self,
+        health: &Health,
+        resume: Resume,
+        outbox: &Outbox,
+    ) -> Result<(), String> {
+        let mut archive = self.open_archive(health)?;
+        let mut first = resume.finalized_height.map_or(self.start, |height| height + 1);
+        let last =
+            self.end.or(archive.last_height().max(resume.finalized_height)).unwrap_or(first).max(self.start);
+        health.set_head(last);
+        if first <= last && !resume.recent.is_empty() {
+            outbox.send(Update::Reorg(first)).await;
+        }
+        while first <= last {
+            let (blocks, anchor, through) = self.read_offline(&mut archive, first)?;
+            outbox.send(Update::Final { blocks, through, anchor }).await;
+            first = through + 1;
+        }
+        Ok(())
+    }
+}

@@ -102,7 +102,10 @@ fn prepare_envio(
     let envio = |action: &str| {
         let mut command = Command::new("node");
         command.current_dir(project).env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
-        command.arg("--import").arg(source.join("loopback.ts")).args(["node_modules/envio/bin.mjs", action]);
+        command
+            .arg("--import")
+            .arg(repo_root().join("bench/loopback.ts"))
+            .args(["node_modules/envio/bin.mjs", action]);
         command.envs([
             ("ENVIO_HASURA", "false"),
             ("ENVIO_TUI", "false"),

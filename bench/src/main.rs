@@ -50,6 +50,10 @@ enum Command {
     Rebuild,
     /// Watch the memory with a slow handler and with a slow database
     SlowConsumers,
+    /// Count GraphQL queries a second, beside Subsquid's server
+    Queries,
+    /// Time each new block from the node to thousands of subscribers
+    Subscribers,
     /// Serve a workload's chain until interrupted, for profiling
     Node {
         #[arg(default_value = "balances")]
@@ -63,6 +67,8 @@ fn main() -> Result<()> {
         Some(Command::Head) => return scenarios::head::run(),
         Some(Command::Rebuild) => return scenarios::rebuild::run(),
         Some(Command::SlowConsumers) => return scenarios::slow_consumers::run(),
+        Some(Command::Queries) => return scenarios::queries::run(),
+        Some(Command::Subscribers) => return scenarios::subscribers::run(),
         Some(Command::Node { workload }) => serve(workload),
         None => {}
     }

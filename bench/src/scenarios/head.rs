@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use chainwake_testkit::{ChainSpec, NodeSpec, SimChain, SimNode};
+use chainwake_testkit::{NodeSpec, SimNode};
 use tokio_postgres::NoTls;
 
-use super::{Setup, percentile, verdict};
+use super::{Setup, busy_chain, percentile, verdict};
 use crate::check::{Database, Tables, check};
 
 const BLOCKS: usize = 1000;
@@ -15,15 +15,7 @@ const PAUSE: Duration = Duration::from_millis(20);
 const PATIENCE: Duration = Duration::from_secs(30);
 
 pub(crate) fn run() -> Result<()> {
-    let spec = ChainSpec {
-        accounts: 50_000,
-        transfers_per_block: 1..=55,
-        empty_blocks: 0.0,
-        finality_depth: 64,
-        ..ChainSpec::default()
-    };
-    let chain = SimChain::new(spec);
-    chain.mine(2000);
+    let chain = busy_chain();
     let node = SimNode::start(chain.clone(), NodeSpec::default());
     let setup = Setup::new(&chain, &node.ws_url())?;
     setup.sync()?;

@@ -1,8 +1,10 @@
-//! Measurements of chainwake alone, on PostgreSQL. Each prints a table of its own.
+//! Measurements on PostgreSQL other than a backfill's speed. Each prints a table of its own.
 
 pub(crate) mod head;
+pub(crate) mod queries;
 pub(crate) mod rebuild;
 pub(crate) mod slow_consumers;
+pub(crate) mod subscribers;
 
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -10,7 +12,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use chainwake_testkit::{Postgres, SimChain, SimNode};
+use chainwake_testkit::{ChainSpec, Postgres, SimChain, SimNode};
 use tempfile::TempDir;
 
 use crate::indexer::{chainwake, init_chainwake};
@@ -55,7 +57,7 @@ impl Setup {
     }
 
     fn start(&self, command: &mut Command) -> Result<Background> {
-        let log = File::create(self.scratch.path().join("log"))?;
+        let log = File::options().create(true).append(true).open(self.scratch.path().join("log"))?;
         Ok(Background(command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()?))
     }
 }
@@ -71,6 +73,20 @@ impl Drop for Background {
     fn drop(&mut self) {
         let _ = self.0.kill().and_then(|()| self.0.wait());
     }
+}
+
+/// Like that of `balances`, but short, and with a transfer in every block.
+fn busy_chain() -> SimChain {
+    let spec = ChainSpec {
+        accounts: 50_000,
+        transfers_per_block: 1..=55,
+        empty_blocks: 0.0,
+        finality_depth: 64,
+        ..ChainSpec::default()
+    };
+    let chain = SimChain::new(spec);
+    chain.mine(2000);
+    chain
 }
 
 fn log_requests(node: &SimNode) -> u64 {

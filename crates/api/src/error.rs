@@ -6,7 +6,7 @@ use chainwake_store::StoreError;
 use serde_json::json;
 
 /// A failed request. No message holds SQL or credentials.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum ApiError {
     /// It was refused before it ran.
     #[error("{}", .0.first().map_or("", |error| &error.message))]

@@ -1,7 +1,5 @@
 //! How much one request may ask for.
 
-use std::time::Duration;
-
 /// Passing any of these is an error that names it, never a shortened answer.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -17,8 +15,14 @@ pub struct Limits {
     pub rows: u64,
     /// The size of a response.
     pub response_bytes: usize,
-    /// The time for one SQL statement.
-    pub statement_time: Duration,
+    /// Rows read for one result of a subscription.
+    pub subscription_rows: u64,
+    /// The size of one result of a subscription.
+    pub subscription_bytes: usize,
+    /// Operations under way on one socket.
+    pub subscriptions: usize,
+    /// Validation errors in one response.
+    pub errors: usize,
 }
 
 impl Default for Limits {
@@ -30,7 +34,10 @@ impl Default for Limits {
             fields: 1000,
             rows: 100_000,
             response_bytes: 32 << 20,
-            statement_time: Duration::from_secs(10),
+            subscription_rows: 20_000,
+            subscription_bytes: 4 << 20,
+            subscriptions: 100,
+            errors: 20,
         }
     }
 }

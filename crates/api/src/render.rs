@@ -2,12 +2,14 @@
 
 use std::borrow::Cow;
 
+use apollo_compiler::Name;
 use chainwake_schema::{Kind, Row, Scalar, Schema, Value};
 use serde::Serialize;
 
 use crate::error::{ApiError, Result};
-use crate::fetch::Fetched;
-use crate::plan::{Fetch, Output, Shape, Source};
+use crate::fetch::{Answer, Fetched};
+use crate::plan::{Fetch, Listing, Output, Part, Root, Shape, Source};
+use crate::status;
 
 pub(crate) struct Renderer<'a> {
     pub(crate) json: Vec<u8>,
@@ -22,6 +24,14 @@ struct Place<'a> {
     fetched: &'a Fetched,
     row: &'a Row,
     is_in_json: bool,
+}
+
+/// The rows of a connection. Its answer has one more if there is a next page.
+struct Page<'a> {
+    listing: &'a Listing,
+    answer: &'a Answer,
+    after: u64,
+    length: usize,
 }
 
 impl Source {
@@ -103,12 +113,69 @@ impl Renderer<'_> {
         ["\"", key, "\":"].into_iter().for_each(|part| self.raw(part));
     }
 
-    pub(crate) fn row(&mut self, fetch: &Fetch, fetched: &Fetched, row: Option<&Row>) -> Result<()> {
+    /// Any root but introspection, which needs no rows.
+    pub(crate) fn root(&mut self, root: &Root, answer: &Answer) -> Result<()> {
+        match root {
+            Root::Introspection => {}
+            Root::Typename(name) => self.value(name.as_str()),
+            Root::One(listing) => {
+                self.row(&listing.members[0], &answer.members[0], answer.members[0].rows.first())?
+            }
+            Root::Many(listing) => {
+                self.sequence("[]", 0..answer.page.len(), |out, at| out.node(listing, answer, at, 0))?
+            }
+            Root::Connection { listing, parts, after, first, .. } => {
+                let page = Page { listing, answer, after: *after, length: answer.page.len().min(*first) };
+                self.parts(parts, &page, 0)?;
+            }
+            Root::Status { is_squid, fields } => {
+                self.value(&status::select(*is_squid, &answer.chains, fields))
+            }
+        }
+        Ok(())
+    }
+
+    fn node(&mut self, listing: &Listing, answer: &Answer, at: usize, view: usize) -> Result<()> {
+        let (member, row) = answer.page[at];
+        let (fetch, fetched) = (&listing.members[member], &answer.members[member]);
+        self.object(
+            &fetch.views[view],
+            Place { fetch, fetched, row: &fetched.rows[row], is_in_json: false },
+            &Value::Null,
+        )
+    }
+
+    /// `at` is the edge that the parts belong to, if they belong to one.
+    fn parts(&mut self, parts: &[(Name, Part)], page: &Page<'_>, at: usize) -> Result<()> {
+        // A cursor is a position counted from 1, and an empty page has none.
+        let cursor = |at: usize| {
+            if page.length == 0 { String::new() } else { (page.after + at as u64 + 1).to_string() }
+        };
+        self.sequence("{}", parts, |out, (key, part)| {
+            out.key(key);
+            match part {
+                Part::Typename(name) => out.value(name.as_str()),
+                Part::TotalCount => out.value(&page.answer.total),
+                Part::PageInfo(parts) => out.parts(parts, page, 0)?,
+                Part::Edges(parts) => {
+                    out.sequence("[]", 0..page.length, |out, at| out.parts(parts, page, at))?
+                }
+                Part::Node(view) => out.node(page.listing, page.answer, at, *view)?,
+                Part::Cursor => out.value(&cursor(at)),
+                Part::EndCursor => out.value(&cursor(page.length.saturating_sub(1))),
+                Part::HasNextPage => out.value(&(page.answer.page.len() > page.length)),
+                Part::HasPreviousPage => out.value(&(page.after > 0 && page.length > 0)),
+            }
+            Ok(())
+        })
+    }
+
+    fn row(&mut self, fetch: &Fetch, fetched: &Fetched, row: Option<&Row>) -> Result<()> {
         let Some(row) = row else {
             self.raw("null");
             return Ok(());
         };
-        self.object(&fetch.outputs, Place { fetch, fetched, row, is_in_json: false }, &Value::Null)
+        self.object(&fetch.views[0], Place { fetch, fetched, row, is_in_json: false }, &Value::Null)
     }
 
     fn object(&mut self, outputs: &[Output], place: Place<'_>, holder: &Value) -> Result<()> {
@@ -162,7 +229,7 @@ impl Renderer<'_> {
         Ok(())
     }
 
-    pub(crate) fn leaf(&mut self, kind: &Kind, value: &Value, is_in_json: bool) {
+    fn leaf(&mut self, kind: &Kind, value: &Value, is_in_json: bool) {
         match value {
             Value::Text(text) => self.value(text.as_str()),
             Value::Decimal(number) if *kind == Kind::Scalar(Scalar::BigDecimal) => {

@@ -1,4 +1,4 @@
-//! Answers GraphQL requests, whatever they came by.
+//! Answers GraphQL requests for one schema, whatever they came by.
 
 use std::sync::Arc;
 
@@ -10,22 +10,21 @@ use apollo_compiler::response::JsonMap;
 use apollo_compiler::schema::Implementers;
 use apollo_compiler::validation::{DiagnosticList, Valid};
 use apollo_compiler::{ExecutableDocument, Name, introspection};
-use chainwake_schema::Schema;
-use chainwake_store::{ChainStatus, Database, Reader, StoreError};
+use chainwake_schema::{EntityId, Schema};
+use chainwake_store::Reader;
 use quick_cache::sync::Cache;
 use serde::Deserialize;
-use tokio::sync::OnceCell;
 
 use crate::error::{ApiError, Result};
-use crate::fetch::{Fetched, Fetcher};
+use crate::fetch::{Answer, Fetcher};
 use crate::plan::{Plan, Planner, Root};
 use crate::render::Renderer;
-use crate::{Limits, sdl};
+use crate::roots::{Roots, roots};
+use crate::{Access, Limits, Settings, sdl};
 
 const CACHED_DOCUMENTS: usize = 512;
 /// Longer documents are parsed each time, so that the cache stays small.
 const MAX_CACHED_DOCUMENT_BYTES: usize = 8 << 10;
-const MAX_VALIDATION_ERRORS: usize = 20;
 
 /// A GraphQL request.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -37,113 +36,138 @@ pub struct Request {
     pub variables: Option<JsonMap>,
     /// Which of several operations to run.
     pub operation_name: Option<String>,
-}
-
-/// The GraphQL API of one database. It connects when first needed, so it can start before the tables exist.
-pub struct Api {
-    database: Database,
-    pub(crate) limits: Limits,
-    service: OnceCell<Service>,
+    /// Has no effect.
+    pub extensions: Option<JsonMap>,
 }
 
 /// All that follows from one schema.
-struct Service {
-    reader: Reader,
+pub(crate) struct Service {
+    pub(crate) reader: Reader,
+    schema: Schema,
+    limits: Limits,
+    public: View,
+    full: View,
+}
+
+/// The API as one kind of access sees it.
+pub(crate) struct View {
     api: Valid<apollo_compiler::Schema>,
+    roots: Roots,
     implementers: HashMap<Name, Implementers>,
     documents: Cache<String, Arc<Valid<ExecutableDocument>>>,
 }
 
-fn build_api(schema: &Schema) -> Result<Valid<apollo_compiler::Schema>, String> {
-    apollo_compiler::Schema::parse_and_validate(sdl::api_schema(schema), "api").map_err(|invalid| {
-        let cause = invalid.errors.iter().next().map(|diagnostic| diagnostic.error.to_string());
-        format!("no API can be made of these names: {}", cause.unwrap_or_default())
-    })
-}
-
-impl Api {
-    /// Connects to nothing yet.
-    pub fn new(database: Database, limits: Limits) -> Self {
-        Self { database, limits, service: OnceCell::new() }
-    }
-
-    /// Fails if the names that the API derives from this schema collide.
-    pub fn check(schema: &Schema) -> Result<(), String> {
-        build_api(schema).map(drop)
-    }
-
-    async fn service(&self) -> Result<&Service, StoreError> {
-        let open = async || {
-            let reader = Reader::open(&self.database, self.limits.statement_time).await?;
-            let api = build_api(reader.schema()).map_err(StoreError::Refused)?;
-            Ok(Service {
-                reader,
-                implementers: api.implementers_map(),
-                api,
-                documents: Cache::new(CACHED_DOCUMENTS),
-            })
-        };
-        self.service.get_or_try_init(open).await
-    }
-
-    /// The status of each chain.
-    pub async fn chains(&self) -> Result<Vec<ChainStatus>, StoreError> {
-        self.service().await?.reader.snapshot(usize::MAX).await?.chains().await
-    }
-
-    /// The JSON of the response.
-    pub async fn execute(&self, request: &Request) -> Result<Vec<u8>> {
-        let (service, limits) = (self.service().await?, &self.limits);
-        let document = service.document(&request.query, limits)?;
-        let refused =
-            |error: RequestError| ApiError::Invalid(vec![error.to_graphql_error(&document.sources)]);
-        let operation = document.operations.get(request.operation_name.as_deref()).map_err(refused)?;
-        let variables = coerce_variable_values(
-            &service.api,
-            operation,
-            request.variables.as_ref().unwrap_or(&JsonMap::new()),
-        )
-        .map_err(refused)?;
-        let schema = service.reader.schema();
-        let plan = Planner { schema, api: &service.api, document: &document, variables: &variables, limits }
-            .plan(operation)?;
-        let introspected = match plan.iter().any(|(_, root)| matches!(root, Root::Introspection)) {
-            true => service.introspect(&document, operation, &variables).map_err(refused)?,
-            false => JsonMap::new(),
-        };
-        let fetched = service.fetch(&plan, limits).await?;
-        let mut out = Renderer { json: b"{\"data\":".to_vec(), schema, max_bytes: limits.response_bytes };
-        out.sequence("{}", plan.iter().zip(&fetched), |out, ((key, root), fetched)| {
-            out.key(key);
-            match root {
-                Root::Typename(name) => out.value(name.as_str()),
-                Root::Introspection => out.value(&introspected.get(key.as_str())),
-                Root::One(fetch) => out.row(fetch, fetched, fetched.rows.first())?,
-                Root::Many(fetch) => {
-                    out.sequence("[]", &fetched.rows, |out, row| out.row(fetch, fetched, Some(row)))?
-                }
-            }
-            Ok(())
-        })?;
-        out.raw("}");
-        Ok(out.json)
-    }
+/// A response, and what it depends on.
+pub(crate) struct Outcome {
+    pub(crate) json: Vec<u8>,
+    pub(crate) is_subscription: bool,
+    pub(crate) reads_status: bool,
+    pub(crate) entities_read: Vec<EntityId>,
 }
 
 impl Service {
+    pub(crate) fn new(reader: Reader, schema: Schema, settings: &Settings) -> Result<Self, String> {
+        let view = |access| View::new(&schema, access, !settings.hides_squid_status);
+        Ok(Self {
+            public: view(Access::Public)?,
+            full: view(Access::Full)?,
+            reader,
+            schema,
+            limits: settings.limits,
+        })
+    }
+
+    pub(crate) async fn execute(&self, request: &Request, access: Access) -> Result<Outcome> {
+        let view @ View { api, roots, .. } = if access == Access::Full { &self.full } else { &self.public };
+        let document = view.document(&request.query, &self.limits)?;
+        let refused =
+            |error: RequestError| ApiError::Invalid(vec![error.to_graphql_error(&document.sources)]);
+        let operation = document.operations.get(request.operation_name.as_deref()).map_err(refused)?;
+        let limits = &match operation.is_subscription() {
+            true => Limits {
+                rows: self.limits.subscription_rows,
+                response_bytes: self.limits.subscription_bytes,
+                ..self.limits
+            },
+            false => self.limits,
+        };
+        let variables =
+            coerce_variable_values(api, operation, request.variables.as_ref().unwrap_or(&JsonMap::new()))
+                .map_err(refused)?;
+        let plan =
+            Planner { schema: &self.schema, api, roots, document: &document, variables: &variables, limits }
+                .plan(operation)?;
+        let introspected = match plan.iter().any(|(_, root)| matches!(root, Root::Introspection)) {
+            true => view.introspect(&document, operation, &variables).map_err(refused)?,
+            false => JsonMap::new(),
+        };
+        let (answers, entities_read) = self.fetch(&plan, limits).await?;
+        let mut out =
+            Renderer { json: b"{\"data\":".to_vec(), schema: &self.schema, max_bytes: limits.response_bytes };
+        out.sequence("{}", plan.iter().zip(&answers), |out, ((key, root), answer)| {
+            out.key(key);
+            if let Root::Introspection = root {
+                out.value(&introspected.get(key.as_str()));
+            }
+            out.root(root, answer)
+        })?;
+        out.raw("}");
+        let reads_status = plan.iter().any(|(_, root)| matches!(root, Root::Status { .. }));
+        Ok(Outcome {
+            json: out.json,
+            is_subscription: operation.is_subscription(),
+            reads_status,
+            entities_read,
+        })
+    }
+
+    /// The answer for each root, all from one commit.
+    async fn fetch(&self, plan: &Plan, limits: &Limits) -> Result<(Vec<Answer>, Vec<EntityId>)> {
+        // Values take more room in memory than in JSON.
+        let mut snapshot = self.reader.snapshot(2 * limits.response_bytes).await?;
+        if plan.iter().map(|(_, root)| root.statements()).sum::<usize>() > 1 {
+            snapshot.hold().await?;
+        }
+        let (mut fetcher, mut answers) = (Fetcher::new(snapshot, limits.rows), Vec::new());
+        for (_, root) in plan {
+            answers.push(fetcher.answer(root).await?);
+        }
+        let entities_read = std::mem::take(&mut fetcher.snapshot.entities_read);
+        fetcher.snapshot.release().await;
+        Ok((answers, entities_read))
+    }
+}
+
+impl View {
+    pub(crate) fn new(schema: &Schema, access: Access, has_squid_status: bool) -> Result<Self, String> {
+        let roots = roots(schema, access, has_squid_status);
+        let api = apollo_compiler::Schema::parse_and_validate(sdl::api_schema(schema, &roots, access), "api")
+            .map_err(|invalid| {
+                let cause = invalid
+                    .errors
+                    .iter()
+                    .next()
+                    .map(|diagnostic| diagnostic.error.to_string())
+                    .unwrap_or_default();
+                let what = if access == Access::Full { "these names" } else { "what is not `@private`" };
+                format!("no API can be made of {what}: {cause}")
+            })?;
+        Ok(Self { implementers: api.implementers_map(), api, roots, documents: Cache::new(CACHED_DOCUMENTS) })
+    }
+
     fn document(&self, text: &str, limits: &Limits) -> Result<Arc<Valid<ExecutableDocument>>> {
         if let Some(document) = self.documents.get(text) {
             return Ok(document);
         }
         let invalid = |errors: DiagnosticList| {
-            ApiError::Invalid(
-                errors.iter().take(MAX_VALIDATION_ERRORS).map(|error| error.to_json()).collect(),
-            )
+            ApiError::Invalid(errors.iter().take(limits.errors).map(|error| error.to_json()).collect())
         };
-        let parsed = Parser::new().recursion_limit(4 * limits.depth).parse_ast(text, "query");
-        let validated = parsed.map_err(|failed| invalid(failed.errors))?.to_executable_validate(&self.api);
-        let document = validated.map_err(|failed| invalid(failed.errors))?;
-        let document = Arc::new(document);
+        let parsed = Parser::new()
+            .recursion_limit(4 * limits.depth)
+            .parse_ast(text, "query")
+            .map_err(|failed| invalid(failed.errors))?;
+        let document =
+            Arc::new(parsed.to_executable_validate(&self.api).map_err(|failed| invalid(failed.errors))?);
         if text.len() <= MAX_CACHED_DOCUMENT_BYTES {
             self.documents.insert(text.to_owned(), document.clone());
         }
@@ -157,31 +181,8 @@ impl Service {
         variables: &Valid<JsonMap>,
     ) -> Result<JsonMap, RequestError> {
         introspection::check_max_depth(document, operation)?;
-        Ok(introspection::partial_execute(&self.api, &self.implementers, document, operation, variables)?
-            .data
-            .unwrap_or_default())
-    }
-
-    /// The rows of each root, all from one commit.
-    async fn fetch(&self, plan: &Plan, limits: &Limits) -> Result<Vec<Fetched>> {
-        let fetches = || {
-            plan.iter().map(
-                |(_, root)| if let Root::One(fetch) | Root::Many(fetch) = root { Some(fetch) } else { None },
-            )
-        };
-        let mut snapshot = self.reader.snapshot(limits.response_bytes).await?;
-        if fetches().flatten().map(|fetch| 1 + fetch.children.len()).sum::<usize>() > 1 {
-            snapshot.hold().await?;
-        }
-        let (mut fetcher, mut results) = (Fetcher::new(snapshot, limits.rows), Vec::new());
-        for fetch in fetches() {
-            results.push(if let Some(fetch) = fetch {
-                fetcher.fetch(fetch, None).await?
-            } else {
-                Fetched::default()
-            });
-        }
-        fetcher.snapshot.release().await;
-        Ok(results)
+        let response =
+            introspection::partial_execute(&self.api, &self.implementers, document, operation, variables)?;
+        Ok(response.data.unwrap_or_default())
     }
 }

@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::net::IpAddr;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -156,10 +157,53 @@ pub(crate) struct Audit {
 
 #[derive(Args)]
 pub(crate) struct Server {
-    /// The port of the API; 0 picks a free one
-    #[arg(long, default_value_t = 4350)]
-    pub(crate) port: u16,
+    /// The port of the API; 0 picks a free one [default: $GQL_PORT, or 4350]
+    #[arg(long)]
+    pub(crate) port: Option<u16>,
     /// The address to listen on; 0.0.0.0 opens the API to other machines
     #[arg(long, default_value = "127.0.0.1")]
     pub(crate) host: IpAddr,
+    #[command(flatten, next_help_heading = "Limits of the API")]
+    pub(crate) limits: LimitOptions,
+    /// Leave `squidStatus` out of the API
+    #[arg(long)]
+    pub(crate) no_squid_status: bool,
+    /// Subsquid's switch. Subscriptions are always on
+    #[arg(long = "subscriptions", hide = true)]
+    _subscriptions: bool,
+}
+
+/// Where Subsquid's server has a flag for a limit, it has that name and unit.
+#[derive(Args)]
+pub(crate) struct LimitOptions {
+    /// The size of a request [default: 256]
+    #[arg(long, value_name = "KB")]
+    pub(crate) max_request_size: Option<NonZeroU32>,
+    /// How deep fields and filters nest [default: 16]
+    #[arg(long, value_name = "LEVELS", value_parser = value_parser!(u8).range(1..=32))]
+    pub(crate) max_depth: Option<u8>,
+    /// Fields at the root of an operation [default: 100]
+    #[arg(long, value_name = "COUNT")]
+    pub(crate) max_root_fields: Option<NonZeroU32>,
+    /// Fields in an operation [default: 1000]
+    #[arg(long, value_name = "COUNT")]
+    pub(crate) max_fields: Option<NonZeroU32>,
+    /// Rows in a response [default: 100000]
+    #[arg(long, value_name = "ROWS")]
+    pub(crate) max_response_size: Option<NonZeroU32>,
+    /// The size of a response [default: 33554432]
+    #[arg(long, value_name = "BYTES")]
+    pub(crate) max_response_bytes: Option<NonZeroU32>,
+    /// Rows in one result of a subscription [default: 20000]
+    #[arg(long, value_name = "ROWS")]
+    pub(crate) subscription_max_response_size: Option<NonZeroU32>,
+    /// Subscriptions on one socket [default: 100]
+    #[arg(long, value_name = "COUNT")]
+    pub(crate) max_subscriptions: Option<NonZeroU32>,
+    /// The time for one SQL statement [default: 10000]
+    #[arg(long, value_name = "MS", value_parser = value_parser!(u32).range(1..1 << 31))]
+    pub(crate) sql_statement_timeout: Option<u32>,
+    /// Validation errors in a response [default: 20]
+    #[arg(long, value_name = "COUNT")]
+    pub(crate) validation_max_errors: Option<NonZeroU32>,
 }

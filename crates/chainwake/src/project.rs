@@ -10,10 +10,10 @@ use chainwake_api::Api;
 use chainwake_engine::{Error, Project};
 use chainwake_schema::Schema;
 use chainwake_script::{Limits, Registration, Script};
-use chainwake_source::evm::{Chain, Contracts, Subscription};
+use chainwake_source::evm::{AbiType, Chain, Contracts, Param, Subscription};
 use chainwake_store::{Database, Definition};
 
-use crate::config::{ChainConfig, Config, read_text};
+use crate::config::{CONFIG_FILE, ChainConfig, Config, Environment, read_text};
 
 const SCHEMA_FILE: &str = "schema.graphql";
 const HANDLERS_FILE: &str = "handlers.ts";
@@ -34,8 +34,24 @@ impl ProjectFiles {
             Some(url) => {
                 Database::from_url(url, Path::new("")).map_err(|error| anyhow!("--database: {error}"))
             }
+            None if !self.directory.join(CONFIG_FILE).exists()
+                && let Some(url) = Environment::read(&self.directory)?.subsquid_database()? =>
+            {
+                Ok(Database::from_url(&url, &self.directory)?)
+            }
             None => Config::read(&self.directory)?.database(),
         }
+    }
+
+    /// The schema in the folder, which a server can do without.
+    pub(crate) fn schema_if_present(&self) -> Result<Option<Arc<Schema>>> {
+        self.directory.join(SCHEMA_FILE).exists().then(|| self.schema().map(|(schema, _)| schema)).transpose()
+    }
+
+    fn schema(&self) -> Result<(Arc<Schema>, String)> {
+        let text = read_text(&self.directory, SCHEMA_FILE)?;
+        let schema = Schema::parse(&text).map_err(|error| anyhow!("{SCHEMA_FILE}:{error}"))?;
+        Ok((Arc::new(schema), text))
     }
 
     /// An error of the engine, with its place in the config where it has one.
@@ -51,8 +67,7 @@ impl ProjectFiles {
     pub fn load(&self) -> Result<Project> {
         let config = Config::read(&self.directory)?;
         let (database, chains, abis) = (self.database()?, config.chains()?, config.abis()?);
-        let schema_text = read_text(&self.directory, SCHEMA_FILE)?;
-        let schema = Arc::new(Schema::parse(&schema_text).map_err(|error| anyhow!("{SCHEMA_FILE}:{error}"))?);
+        let (schema, schema_text) = self.schema()?;
         Api::check(&schema).map_err(|cause| anyhow!("{SCHEMA_FILE}: {cause}"))?;
         read_text(&self.directory, HANDLERS_FILE)?;
         let script = Script::load(&self.directory, HANDLERS_FILE, schema.clone(), abis, Limits::default())?;
@@ -104,9 +119,13 @@ fn subscribe(chain: ChainConfig, registrations: &[Registration]) -> Chain {
 fn fingerprint(script: &Script, chains: &[ChainConfig]) -> Result<String> {
     let mut text = script.code();
     for Registration { contract, event } in script.registrations() {
-        let params: Vec<_> =
-            event.params.iter().map(|param| format!("{} {}", param.indexed, param.name)).collect();
-        writeln!(text, "{contract} {} {} {}", event.signature, event.topic.is_some(), params.join(","))?;
+        writeln!(
+            text,
+            "{contract} {} {} {}",
+            event.signature,
+            event.topic.is_some(),
+            names_of(&event.params)
+        )?;
     }
     for chain in chains {
         writeln!(text, "{}", chain.name)?;
@@ -122,4 +141,19 @@ fn fingerprint(script: &Script, chains: &[ChainConfig]) -> Result<String> {
         }
     }
     Ok(keccak256(text).to_string())
+}
+
+/// What a signature leaves out.
+fn names_of(params: &[Param]) -> String {
+    let describe = |Param { name, ty, indexed }: &Param| {
+        let mut ty = ty;
+        while let AbiType::List(item, _) = ty {
+            ty = item;
+        }
+        format!(
+            "{indexed} {name}({}),",
+            if let AbiType::Tuple(members) = ty { names_of(members) } else { String::new() }
+        )
+    };
+    params.iter().map(describe).collect()
 }

@@ -115,12 +115,20 @@ impl Indexer {
     /// Indexes on this thread, which must be outside the runtime.
     pub fn run(&self) -> Result<(), Error> {
         let (mut away_since, mut last_warning) = (None, None::<Instant>);
-        let mut must_rebuild = self.options.store.rebuild;
+        let (mut must_rebuild, mut first_heights) = (self.options.store.rebuild, Vec::new());
         while !self.stop.is_cancelled() {
             let outcome = Session::start(self, must_rebuild).and_then(|session| {
                 // A rebuild that has started is resumed by itself.
-                (away_since, last_warning, must_rebuild) = (None, None, false);
-                session.run()
+                must_rebuild = false;
+                // Starting proves little: a full disk lets a session start, and then fails each real commit.
+                let heights: Vec<_> =
+                    self.progress.borrow().chains.iter().map(|chain| chain.height).collect();
+                let has_advanced = std::mem::replace(&mut first_heights, heights) != first_heights;
+                let outcome = session.run();
+                if has_advanced || self.progress.borrow().is_ready {
+                    (away_since, last_warning) = (None, None);
+                }
+                outcome
             });
             let cause = match outcome {
                 Ok(Ending::Finished) => return Ok(()),

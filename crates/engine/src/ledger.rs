@@ -203,6 +203,8 @@ impl Ledger {
             return Err(failure.clone().into());
         }
         if outcome.is_err() {
+            // They may have left work queued, which must never run.
+            self.handlers = None;
             store.roll_back()?;
         }
         Ok(outcome?)

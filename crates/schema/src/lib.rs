@@ -5,6 +5,7 @@ mod decimal;
 mod model;
 pub mod names;
 mod parse;
+mod privacy;
 mod query;
 mod text;
 mod value;

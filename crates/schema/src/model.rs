@@ -45,6 +45,8 @@ pub struct Entity {
     pub by_id_query: String,
     /// The API's field for a list of rows.
     pub list_query: String,
+    /// Whether the API keeps it from those without the token.
+    pub private: bool,
     /// The doc string.
     pub description: Option<String>,
 }
@@ -58,6 +60,8 @@ pub struct Field {
     pub column: String,
     /// What it holds.
     pub ty: Type,
+    /// Whether the API keeps it from those without the token.
+    pub private: bool,
     /// The doc string.
     pub description: Option<String>,
 }
@@ -73,6 +77,8 @@ pub struct Lookup {
     pub field: usize,
     /// Whether it is a list. Otherwise the relation is unique.
     pub many: bool,
+    /// Whether the API keeps it from those without the token.
+    pub private: bool,
     /// The doc string.
     pub description: Option<String>,
 }
@@ -133,6 +139,8 @@ pub struct Enum {
 pub struct Interface {
     /// The name in the schema.
     pub name: String,
+    /// Whether it has `@query`, which lists the rows of all its entities together.
+    pub is_queryable: bool,
     /// The shared fields.
     pub fields: Vec<Field>,
 }

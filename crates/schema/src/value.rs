@@ -1,5 +1,6 @@
 //! The values of fields, and their JSON form.
 
+use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -73,6 +74,21 @@ impl Value {
     /// The `Int`, if it is one.
     pub fn as_int(&self) -> Option<i64> {
         if let Self::Int(number) = self { Some(*number) } else { None }
+    }
+
+    /// The order of two values of one sortable type, as every store has it.
+    pub fn compare(&self, other: &Self) -> Ordering {
+        match (self, other) {
+            (Self::Bool(left), Self::Bool(right)) => left.cmp(right),
+            (Self::Int(left), Self::Int(right)) => left.cmp(right),
+            (Self::Float(left), Self::Float(right)) => left.total_cmp(right),
+            (Self::Decimal(left), Self::Decimal(right)) => {
+                Decimal::compare_text(left.as_str(), right.as_str())
+            }
+            (Self::DateTime(left), Self::DateTime(right)) => left.cmp(right),
+            (Self::Bytes(left), Self::Bytes(right)) => left.cmp(right),
+            _ => self.as_str().cmp(other.as_str()),
+        }
     }
 
     /// Whether there is no value.

@@ -57,7 +57,8 @@ impl Manifest {
         Err(StoreError::Refused(format!("the tables were made from another schema; {advice}")))
     }
 
-    pub(crate) fn parse_schema(&self) -> Result<Schema> {
+    /// The entities that the tables hold.
+    pub fn parse_schema(&self) -> Result<Schema> {
         Schema::parse(&self.schema).map_err(|cause| StoreError::damaged("the schema", cause))
     }
 }
@@ -150,6 +151,11 @@ impl Catalog {
             connection.run(&table.create(live.dialect)).await?;
         }
         let manifest = Manifest::new(definition, &live);
+        if let Some(stored) = self.manifest.as_ref().filter(|_| !missing.is_empty()) {
+            // No code made these rows now, even if the rebuild is abandoned.
+            let incomplete = Manifest { fingerprint: "incomplete".into(), ..stored.clone() };
+            connection.upsert(&live.state, &[record(MANIFEST_KEY, &incomplete)]).await?;
+        }
         let is_rebuilding = !options.rebuild
             && self.rebuild.as_ref().is_some_and(|started| started.fingerprint == manifest.fingerprint);
         let are_rows_stale = |stored: &Manifest| {

@@ -87,7 +87,8 @@ impl Store {
             .zip(key)
             .map(|(field, value)| Filter::equal(&fields[*field].name, value.clone()));
         let query = Filter::And(tests.collect()).into();
-        let select = Select { entity, columns: &[vec!["id".into()]], query: &query, parents: None };
+        let select =
+            Select { entity, columns: &[vec!["id".into()]], query: &query, parents: None, group_by: None };
         let plan = Planner::new(&self.layout).select(select, None)?;
         let owner = self.cache.writer.query(&plan.statement)?.pop();
         Ok(owner.map(|row| id_of(&row).to_owned()).filter(|id| !self.cache.table(entity).holds(id)))

@@ -29,6 +29,10 @@ impl Database {
         self.connect(Role::Writer).await.map(drop)
     }
 
+    pub(crate) async fn listen(&self, wake: &tokio::sync::Notify) {
+        self.0.listen(wake).await;
+    }
+
     pub(crate) fn dialect(&self) -> &'static dyn Dialect {
         self.0.dialect()
     }

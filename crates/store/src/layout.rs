@@ -79,7 +79,7 @@ impl Table {
     pub(crate) fn of_records(name: &str) -> Self {
         let field = |name: &str| {
             let ty = Type { kind: Kind::TEXT, nullable: false };
-            Field { name: name.into(), column: name.into(), ty, description: None }
+            Field { name: name.into(), column: name.into(), ty, private: false, description: None }
         };
         let name = format!("{PREFIX}_{name}");
         Self { stem: format!("{name}_"), name, fields: vec![field("id"), field("data")], indexes: Vec::new() }

@@ -7,6 +7,7 @@
 mod backend;
 mod cache;
 mod catalog;
+mod commits;
 mod constraints;
 mod database;
 mod error;
@@ -19,10 +20,11 @@ mod store;
 mod writer;
 
 pub use catalog::{Definition, FORMAT_VERSION, Manifest, reset};
+pub use commits::Stamps;
 pub use database::Database;
 pub use error::{StoreError, WriteError};
 pub use journal::Journal;
 pub use planner::{Parents, Select};
-pub use reader::{Reader, Snapshot};
+pub use reader::{Reader, ReaderOptions, Snapshot};
 pub use status::{Anchor, ChainStatus, Counts};
 pub use store::{Store, StoreOptions, Write};

@@ -14,7 +14,20 @@ use crate::planner::{Planner, Select};
 use crate::status::CHAIN_KEY;
 use crate::{ChainStatus, Database};
 
-const POOL_SIZE: usize = 8;
+/// How a [`Reader`] uses its database.
+#[derive(Clone, Copy, Debug)]
+pub struct ReaderOptions {
+    /// A statement is cancelled after this long.
+    pub statement_time: Duration,
+    /// The most connections at once.
+    pub connections: usize,
+}
+
+impl Default for ReaderOptions {
+    fn default() -> Self {
+        Self { statement_time: Duration::from_secs(10), connections: 8 }
+    }
+}
 
 /// Reads what has been committed. It needs no project files: the schema comes from the database.
 #[derive(Clone)]
@@ -28,6 +41,8 @@ pub struct Snapshot {
     pooled: Object<Connector>,
     layout: Arc<Layout>,
     budget: ByteBudget,
+    /// The entities whose tables its statements have read, some more than once.
+    pub entities_read: Vec<EntityId>,
 }
 
 struct Connector {
@@ -68,11 +83,11 @@ async fn borrow(pool: &Pool<Connector>) -> Result<Object<Connector>> {
 }
 
 impl Reader {
-    /// Connects and reads the schema. A statement is cancelled after `statement_timeout`.
-    pub async fn open(database: &Database, statement_timeout: Duration) -> Result<Self> {
-        let connector = Connector { database: database.clone(), role: Role::Reader(statement_timeout) };
+    /// Connects and reads the schema.
+    pub async fn open(database: &Database, options: ReaderOptions) -> Result<Self> {
+        let connector = Connector { database: database.clone(), role: Role::Reader(options.statement_time) };
         let pool = Pool::builder(connector)
-            .max_size(POOL_SIZE)
+            .max_size(options.connections)
             .build()
             .expect("a pool without timeouts needs no runtime");
         let catalog = Catalog::read(&mut *borrow(&pool).await?.connection, database.dialect()).await?;
@@ -94,6 +109,7 @@ impl Reader {
             pooled: borrow(&self.pool).await?,
             layout: self.layout.clone(),
             budget: ByteBudget::new(max_bytes),
+            entities_read: Vec::new(),
         })
     }
 }
@@ -102,25 +118,27 @@ impl Snapshot {
     /// Makes all later statements see the same commit. One statement alone does so anyway.
     pub async fn hold(&mut self) -> Result<()> {
         self.pooled.in_transaction = true;
-        self.pooled.connection.run(self.layout.dialect.begin(Role::Reader(Duration::ZERO))).await
+        self.pooled.connection.send(self.layout.dialect.begin(Role::Reader(Duration::ZERO))).await
     }
 
     /// Ends what [`Snapshot::hold`] began, and returns the connection.
     pub async fn release(mut self) {
         if self.pooled.in_transaction {
-            self.pooled.in_transaction = self.pooled.connection.run("ROLLBACK").await.is_err();
+            self.pooled.in_transaction = self.pooled.connection.send("ROLLBACK").await.is_err();
         }
     }
 
     /// The selected columns of at most `max_rows` rows.
     pub async fn select(&mut self, select: Select<'_>, max_rows: u64) -> Result<Vec<Row>> {
         let plan = Planner::new(&self.layout).select(select, Some(max_rows))?;
+        self.entities_read.extend(&plan.entities);
         self.query(&plan.statement).await
     }
 
     /// How many rows pass a filter.
     pub async fn count(&mut self, entity: EntityId, filter: &Filter) -> Result<u64> {
         let plan = Planner::new(&self.layout).count(entity, filter)?;
+        self.entities_read.extend(&plan.entities);
         Ok(self.query(&plan.statement).await?.first().and_then(|row| row[0].as_int()).unwrap_or(0) as u64)
     }
 

@@ -218,7 +218,7 @@ impl Store {
         let columns: Vec<Path> =
             self.schema()[entity].fields.iter().map(|field| vec![field.name.clone()]).collect();
         let plan = Planner::new(&self.layout)
-            .select(Select { entity, columns: &columns, query, parents: None }, None)?;
+            .select(Select { entity, columns: &columns, query, parents: None, group_by: None }, None)?;
         self.run(&plan)
     }
 

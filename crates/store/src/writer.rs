@@ -9,8 +9,13 @@ use tokio::runtime::Handle;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::backend::{ByteBudget, Connection, Role, Statement};
+use crate::catalog::record;
+use crate::commits::{STAMPS_KEY, Stamps};
 use crate::error::{Result, StoreError};
 use crate::layout::{Layout, Table};
+
+/// Building an index may take this long many times over, so it is shown and not cut short.
+const LONG_WAIT: Duration = Duration::from_secs(15);
 
 /// Changes to one table. An id is in at most one list, or is both deleted and inserted.
 #[derive(Default)]
@@ -42,13 +47,20 @@ struct Session {
     connection: Box<dyn Connection>,
     layout: Arc<Layout>,
     in_transaction: bool,
+    stamps: Stamps,
     failure: Option<StoreError>,
 }
 
 impl Writer {
     /// `connection` is inside a transaction.
     pub(crate) fn new(runtime: Handle, connection: Box<dyn Connection>, layout: Arc<Layout>) -> Self {
-        let session = Session { connection, layout, in_transaction: true, failure: None };
+        let session = Session {
+            connection,
+            layout,
+            in_transaction: true,
+            stamps: Stamps::of_new_session(),
+            failure: None,
+        };
         Self { runtime, session: Arc::new(Mutex::new(session)), failure: None, waited: Duration::ZERO }
     }
 
@@ -100,7 +112,18 @@ impl Writer {
 
     fn wait_for<T>(&mut self, work: impl Future<Output = T>) -> T {
         let started = Instant::now();
-        let outcome = self.runtime.block_on(work);
+        let outcome = self.runtime.block_on(async {
+            let mut work = std::pin::pin!(work);
+            loop {
+                match tokio::time::timeout(LONG_WAIT, &mut work).await {
+                    Ok(outcome) => return outcome,
+                    Err(_) => tracing::info!(
+                        "the database has been at work for {:.0?}; waiting for it",
+                        started.elapsed()
+                    ),
+                }
+            }
+        });
         self.waited += started.elapsed();
         outcome
     }
@@ -114,7 +137,7 @@ impl Drop for Writer {
 }
 
 impl Session {
-    async fn write(&mut self, batch: Batch) -> Result<()> {
+    async fn write(&mut self, mut batch: Batch) -> Result<()> {
         let layout = self.layout.clone();
         if !self.in_transaction {
             self.connection.run(layout.dialect.begin(Role::Writer)).await?;
@@ -130,15 +153,22 @@ impl Session {
                     self.connection.run(&statement).await?;
                 }
             }
+            if !(changes.deletes.is_empty() && changes.upserts.is_empty() && changes.inserts.is_empty()) {
+                self.stamps.entities.insert(layout.schema[entity].name.clone(), self.stamps.commit);
+            }
             self.apply(layout.table(entity), changes).await?;
         }
         self.apply(&layout.journal, batch.journal).await?;
+        if batch.commit {
+            batch.state.upserts.push(record(STAMPS_KEY, &self.stamps));
+            self.stamps.commit += 1;
+        }
         self.apply(&layout.state, batch.state).await?;
         for statement in &batch.statements {
             self.connection.run(statement).await?;
         }
         if batch.commit {
-            self.connection.run("COMMIT").await?;
+            self.connection.run(layout.dialect.commit()).await?;
         }
         Ok(())
     }

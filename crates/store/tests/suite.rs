@@ -274,7 +274,7 @@ fn constraints_are_checked_at_the_call(target: &TestStore) {
 fn readers_see_only_commits(target: &TestStore) {
     let mut store = open(target, "type A @entity { id: ID! }");
     commit(&mut store);
-    let reader = RUNTIME.block_on(Reader::open(&database(&target.url()), Duration::from_secs(30))).unwrap();
+    let reader = RUNTIME.block_on(Reader::open(&database(&target.url()), Default::default())).unwrap();
     let seen = || {
         RUNTIME.block_on(async {
             let mut snapshot = reader.snapshot(usize::MAX).await.unwrap();

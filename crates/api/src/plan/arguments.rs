@@ -53,6 +53,12 @@ impl<'a> Planner<'a> {
             match *key {
                 "AND" => all.extend(branches()?),
                 "OR" => alternatives.extend(branches()?),
+                "NOT" => all.extend(
+                    branches()?
+                        .into_iter()
+                        .filter(|it| !it.is_empty())
+                        .map(|it| Filter::NotTrue(Box::new(it))),
+                ),
                 _ => all.push(self.condition(owner, prefix, key, input, depth + 1)?),
             }
         }

@@ -2,27 +2,20 @@
 
 mod arguments;
 mod input;
+mod root;
 mod selection;
 
-use apollo_compiler::executable::{Field, Operation};
+use apollo_compiler::executable::Field;
 use apollo_compiler::response::JsonMap;
 use apollo_compiler::{ExecutableDocument, Name};
-use chainwake_schema::{EntityId, Filter, Kind, Member, Path, Query, Schema, Value};
+use chainwake_schema::{EntityId, Kind, Member, Path, Query, Schema};
 
 use self::selection::{Group, Selections};
 use crate::Limits;
 use crate::error::Result;
+use crate::roots::Roots;
 
-/// The fields at the root of a response, by key.
-pub(crate) type Plan = Vec<(Name, Root)>;
-
-pub(crate) enum Root {
-    Typename(Name),
-    /// Answered from the schema.
-    Introspection,
-    One(Fetch),
-    Many(Fetch),
-}
+pub(crate) use self::root::{Listing, Part, Plan, Root, SortKey};
 
 /// One statement, and those that depend on its rows.
 pub(crate) struct Fetch {
@@ -30,7 +23,10 @@ pub(crate) struct Fetch {
     pub(crate) query: Query,
     /// Single relations are joined, so a path may pass through them.
     pub(crate) columns: Vec<Path>,
-    pub(crate) outputs: Vec<Output>,
+    /// The ways in which its rows are written. Only a connection can have more than one.
+    pub(crate) views: Vec<Vec<Output>>,
+    /// See [`Select::group_by`](chainwake_store::Select::group_by).
+    pub(crate) group_by: Option<Vec<String>>,
     /// Each is narrowed to the rows whose first column holds one of its parents' keys.
     pub(crate) children: Vec<Fetch>,
 }
@@ -69,12 +65,28 @@ pub(crate) struct Planner<'a> {
     pub(crate) api: &'a apollo_compiler::Schema,
     pub(crate) document: &'a ExecutableDocument,
     pub(crate) variables: &'a JsonMap,
+    pub(crate) roots: &'a Roots,
     pub(crate) limits: &'a Limits,
 }
 
 impl Fetch {
+    /// `key` is its first column.
+    fn new(entity: EntityId, key: &str, query: Query) -> Self {
+        Self {
+            entity,
+            query,
+            columns: vec![vec![key.to_owned()]],
+            views: Vec::new(),
+            group_by: None,
+            children: Vec::new(),
+        }
+    }
+
     fn column(&mut self, prefix: &Path, name: &str) -> usize {
-        let path = [prefix.clone(), vec![name.to_owned()]].concat();
+        self.column_at([prefix.clone(), vec![name.to_owned()]].concat())
+    }
+
+    fn column_at(&mut self, path: Path) -> usize {
         self.columns.iter().position(|known| *known == path).unwrap_or_else(|| {
             self.columns.push(path);
             self.columns.len() - 1
@@ -88,50 +100,15 @@ impl Fetch {
 }
 
 impl<'a> Planner<'a> {
-    pub(crate) fn plan(&self, operation: &'a Operation) -> Result<Plan> {
-        let root = &operation.selection_set;
-        self.check_size(root)?;
-        self.collect(&root.ty, &[root])
-            .into_iter()
-            .map(|group| Ok((group.key.clone(), self.root(&root.ty, &group)?)))
-            .collect()
-    }
-
-    fn root(&self, ty: &Name, group: &Group<'a>) -> Result<Root> {
-        let field = group.field;
-        let Some((entity, declared)) = self
-            .schema
-            .iter()
-            .find(|(_, entity)| field.name == *entity.list_query || field.name == *entity.by_id_query)
-        else {
-            return Ok(if field.name == "__typename" {
-                Root::Typename(ty.clone())
-            } else {
-                Root::Introspection
-            });
-        };
-        if field.name == *declared.list_query {
-            return Ok(Root::Many(self.fetch(
-                entity,
-                "id",
-                self.query(entity, field)?,
-                &group.selections,
-            )?));
-        }
-        let id = self.argument(field, "id").map_or(Ok(Value::Null), |id| id.value("id", &Kind::TEXT))?;
-        Ok(Root::One(self.fetch(entity, "id", Filter::equal("id", id).into(), &group.selections)?))
-    }
-
     fn fetch(&self, entity: EntityId, key: &str, query: Query, selections: &Selections<'a>) -> Result<Fetch> {
-        let mut fetch = Fetch {
-            entity,
-            query,
-            columns: vec![vec![key.to_owned()]],
-            outputs: Vec::new(),
-            children: Vec::new(),
-        };
-        fetch.outputs = self.row_outputs(&mut fetch, entity, &Path::new(), selections)?;
-        Ok(fetch)
+        let mut fetch = Fetch::new(entity, key, query);
+        self.add_view(&mut fetch, selections).map(|()| fetch)
+    }
+
+    fn add_view(&self, fetch: &mut Fetch, selections: &Selections<'a>) -> Result<()> {
+        let outputs = self.row_outputs(fetch, fetch.entity, &Path::new(), selections)?;
+        fetch.views.push(outputs);
+        Ok(())
     }
 
     /// The outputs of the row at `prefix`, whose columns are added to `fetch`.

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use chainwake_api::{Api, Limits, Request};
+use chainwake_api::{Access, Api, Request, Settings};
 use chainwake_store::{ChainStatus, Reader};
 use indicatif::HumanDuration;
 use serde_json::json;
@@ -15,17 +15,17 @@ use crate::terminal::{speed, summary};
 pub(super) async fn query(files: &ProjectFiles, query: String, variables: Option<&str>) -> Result<ExitCode> {
     let variables =
         variables.map(serde_json::from_str).transpose().context("--variables is not a JSON object")?;
-    let api = Api::new(files.database()?, Limits::default());
+    let api = Api::new(files.database()?, Settings::default());
     // With the database's own words, which a response would leave out.
     api.chains().await?;
-    match api.execute(&Request { query, variables, operation_name: None }).await {
+    match api.execute(&Request { query, variables, ..Request::default() }, Access::Full).await {
         Ok(response) => print(response).map(|()| ExitCode::SUCCESS),
         Err(error) => print(error.to_json()).map(|()| ExitCode::FAILURE),
     }
 }
 
 pub(super) async fn status(files: &ProjectFiles, as_json: bool) -> Result<()> {
-    let reader = Reader::open(&files.database()?, Limits::default().statement_time).await?;
+    let reader = Reader::open(&files.database()?, Default::default()).await?;
     let mut snapshot = reader.snapshot(usize::MAX).await?;
     let (chains, rebuild) = (snapshot.chains().await?, snapshot.rebuilding_chains().await?);
     if !as_json {

@@ -1,44 +1,80 @@
 //! `serve`, and the API of `run`.
 
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use chainwake_api::{Api, Limits};
-use chainwake_store::{Database, StoreError};
+use chainwake_api::{Api, Limits, Settings};
+use chainwake_store::{Database, ReaderOptions, StoreError};
 use tokio::net::TcpListener;
 
 use super::stop_signal;
 use crate::ProjectFiles;
-use crate::cli::Server;
+use crate::cli::{LimitOptions, Server};
+use crate::config::Environment;
 
-const WARNING_INTERVAL: Duration = Duration::from_secs(10);
+const DEFAULT_PORT: u16 = 4350;
 
 /// Serves in the background.
-pub(super) async fn start(database: Database, server: &Server) -> Result<Arc<Api>> {
-    let Server { host, port } = *server;
+pub(super) async fn start(files: &ProjectFiles, database: Database, server: &Server) -> Result<Arc<Api>> {
+    let environment = Environment::read(&files.directory)?;
+    let defaults = ReaderOptions::default();
+    let connections =
+        environment.number(&["GQL_DB_CONNECTION_POOL_SIZE"])?.map_or(defaults.connections, NonZeroUsize::get);
+    let statement_time = server
+        .limits
+        .sql_statement_timeout
+        .map_or(defaults.statement_time, |time| Duration::from_millis(time.into()));
+    let settings = Settings {
+        limits: limits(&server.limits),
+        reader: ReaderOptions { statement_time, connections },
+        token: environment.get("CHAINWAKE_TOKEN").unwrap_or_default(),
+        local_schema: files.schema_if_present()?,
+        hides_squid_status: server.no_squid_status,
+        node_modules: files.directory.join("node_modules"),
+    };
+    let (host, port) = (
+        server.host,
+        server.port.or(environment.number(&["GQL_PORT", "GRAPHQL_SERVER_PORT"])?).unwrap_or(DEFAULT_PORT),
+    );
     let listener = TcpListener::bind((host, port))
         .await
         .with_context(|| format!("cannot listen on {host}:{port}; choose another with --port"))?;
+    // Each subscriber is a file, and many systems start a process with room for about a thousand.
+    let _ = rlimit::increase_nofile_limit(u64::MAX);
     tracing::info!("serving GraphQL at http://{}/graphql", listener.local_addr()?);
-    let api = Arc::new(Api::new(database, Limits::default()));
+    let api = Arc::new(Api::new(database, settings));
     tokio::spawn(api.clone().serve(listener));
     Ok(api)
 }
 
+fn limits(options: &LimitOptions) -> Limits {
+    let defaults = Limits::default();
+    let or =
+        |option: Option<NonZeroU32>, default: usize| option.map_or(default, |given| given.get() as usize);
+    Limits {
+        request_bytes: or(options.max_request_size, defaults.request_bytes >> 10) << 10,
+        depth: options.max_depth.map_or(defaults.depth, usize::from),
+        root_fields: or(options.max_root_fields, defaults.root_fields),
+        fields: or(options.max_fields, defaults.fields),
+        rows: or(options.max_response_size, defaults.rows as usize) as u64,
+        response_bytes: or(options.max_response_bytes, defaults.response_bytes),
+        subscription_rows: or(options.subscription_max_response_size, defaults.subscription_rows as usize)
+            as u64,
+        subscriptions: or(options.max_subscriptions, defaults.subscriptions),
+        errors: or(options.validation_max_errors, defaults.errors),
+        ..defaults
+    }
+}
+
 pub(super) async fn serve(files: &ProjectFiles, server: &Server) -> Result<()> {
     let stop = stop_signal()?;
-    let api = start(files.database()?, server).await?;
-    let watch_database = async {
-        loop {
-            match api.chains().await {
-                Err(cause @ (StoreError::Unavailable(_) | StoreError::NotIndexed)) => {
-                    tracing::warn!("{cause}; trying again")
-                }
-                outcome => drop(outcome?),
-            }
-            tokio::time::sleep(WARNING_INTERVAL).await;
-        }
-    };
-    stop.run_until_cancelled(watch_database).await.unwrap_or(Ok(()))
+    let api = start(files, files.database()?, server).await?;
+    // What may pass is logged and waited for. What will not, such as a wrong password, is better said at once.
+    if let Some(Err(error @ StoreError::Refused(_))) = stop.run_until_cancelled(api.chains()).await {
+        return Err(error.into());
+    }
+    stop.cancelled().await;
+    Ok(())
 }

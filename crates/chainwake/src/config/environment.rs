@@ -8,10 +8,10 @@ use anyhow::{Result, anyhow};
 use super::read_text;
 
 /// The process's environment, and beneath it the project's `.env`.
-pub(super) struct Environment(HashMap<String, String>);
+pub(crate) struct Environment(HashMap<String, String>);
 
 impl Environment {
-    pub(super) fn read(directory: &Path) -> Result<Self> {
+    pub(crate) fn read(directory: &Path) -> Result<Self> {
         let text =
             if directory.join(".env").is_file() { read_text(directory, ".env")? } else { String::new() };
         let variables =
@@ -29,7 +29,7 @@ impl Environment {
     }
 
     /// The value, unless it is unset or empty.
-    pub(super) fn get(&self, name: &str) -> Option<String> {
+    pub(crate) fn get(&self, name: &str) -> Option<String> {
         std::env::var(name)
             .ok()
             .filter(|value| !value.is_empty())

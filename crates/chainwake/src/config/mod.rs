@@ -2,6 +2,7 @@
 
 mod environment;
 mod setting;
+mod subsquid;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -16,7 +17,7 @@ use chainwake_store::Database;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
 
-use self::environment::Environment;
+pub(crate) use self::environment::Environment;
 use self::setting::{Document, Setting};
 
 pub(crate) const CONFIG_FILE: &str = "chainwake.yaml";
@@ -119,7 +120,10 @@ impl Config {
     pub(crate) fn database(&self) -> Result<Database> {
         match &self.file.database {
             Some(url) => self.document.one(url, |url| Database::from_url(url, &self.directory)),
-            None => Ok(Database::from_url(DEFAULT_DATABASE, &self.directory)?),
+            None => {
+                let url = Environment::read(&self.directory)?.subsquid_database()?;
+                Ok(Database::from_url(url.as_deref().unwrap_or(DEFAULT_DATABASE), &self.directory)?)
+            }
         }
     }
 
@@ -226,7 +230,11 @@ impl Config {
                 .filter(|rate| (0.01..=1e6).contains(rate))
                 .ok_or("`rateLimit` is a number of calls a second")
         })?;
-        let poll = if urls.iter().all(RpcUrl::is_loopback) { LOOPBACK_POLL } else { Timing::default().poll };
+        let timing = match urls.iter().all(RpcUrl::is_loopback) {
+            // A development chain makes a block only when it has a transaction.
+            true => Timing { poll: LOOPBACK_POLL, frozen_head: Duration::MAX, ..Timing::default() },
+            false => Timing::default(),
+        };
         Ok(ChainConfig {
             name: name.to_owned(),
             id: document.optional(&entry.id, parse_number)?,
@@ -236,7 +244,7 @@ impl Config {
                 .join(archive.unwrap_or_else(|| [WORK_FOLDER, "archive", name].iter().collect())),
             rate_limit,
             finality: finality.unwrap_or_default(),
-            timing: Timing { poll, ..Timing::default() },
+            timing,
             start: document.optional(&entry.start, parse_number)?.unwrap_or(0),
             end: document.optional(&entry.end, parse_number)?,
             deployments: BTreeMap::new(),

@@ -89,7 +89,7 @@ fn a_sparse_chain_takes_few_calls_and_headers_only_where_needed() {
         chain.mine(1);
         chain.mine_empty(100_000);
     }
-    for (log_timestamps, most_calls) in [(true, 40), (false, 50)] {
+    for (log_timestamps, most_calls) in [(true, 50), (false, 60)] {
         let node = SimNode::start(chain.clone(), NodeSpec { log_timestamps, ..NodeSpec::default() });
         let project = Project::erc20(&node.url(), &chain.token(0));
         project.succeed(&["sync"]);

@@ -2,6 +2,7 @@
 
 mod archive;
 mod bad_input;
+mod clients;
 mod crashes;
 mod handlers;
 mod indexing;

@@ -76,3 +76,40 @@ fn the_api_stays_up_after_a_handler_fails() {
     assert!((25..=30).contains(&newest));
     assert!(running.stop(Signal::SIGINT).status.success());
 }
+
+#[test]
+fn subsquids_flags_and_variables_are_accepted() {
+    let (project, _chain, _node) = Project::on_chain_of(60);
+    project.succeed(&["sync"]);
+    project.write(".env", "GQL_PORT=0\nGQL_DB_CONNECTION_POOL_SIZE=2");
+    let flags = "serve --subscriptions --no-squid-status --max-request-size 1 --max-root-fields 2 --max-response-size 5 --sql-statement-timeout 9000";
+    let server = project.start(&flags.split(' ').collect::<Vec<_>>());
+    assert!(!server.graphql_url().contains(":4350"));
+    for (query, message) in [
+        ("{ squidStatus { height } }".to_owned(), "squidStatus"),
+        (" ".repeat(1100), "limit of 1024 bytes"),
+        ("{ a: __typename b: __typename c: __typename }".to_owned(), "limit of 2 root fields"),
+        ("{ accounts { id } }".to_owned(), "limit of 5 rows"),
+    ] {
+        let body = post(&server.graphql_url(), &query).1;
+        assert!(body["errors"][0]["message"].as_str().unwrap().contains(message), "{body}");
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn subsquids_database_variables_are_accepted() {
+    let (store, (project, chain, _node)) = (TestStore::postgres(), Project::on_chain_of(60));
+    project.on(&store).succeed(&["sync"]);
+    let url = reqwest::Url::parse(&store.url()).unwrap();
+    let replica = Project::empty();
+    replica.write(
+        ".env",
+        &format!(
+            "DB_HOST=127.0.0.1\nDB_PORT={}\nDB_NAME={}\nDB_PASS='p@ss%/'",
+            url.port().unwrap(),
+            &url.path()[1..]
+        ),
+    );
+    replica.assert_matches(&chain);
+}

@@ -221,5 +221,10 @@ pub(crate) fn send(request: impl FnOnce(reqwest::Client) -> reqwest::RequestBuil
 }
 
 pub(crate) fn post(url: &str, query: &str) -> (u16, Json) {
-    send(|client| client.post(url).json(&json!({ "query": query })))
+    send(|client| {
+        client
+            .post(url)
+            .header("accept", "application/graphql-response+json")
+            .json(&json!({ "query": query }))
+    })
 }

@@ -149,3 +149,27 @@ fn retry_after_and_the_rate_limit_are_honoured() {
     std::thread::sleep(Duration::from_millis(300));
     assert!(node.calls().values().sum::<u64>() < 10, "{:?}", node.calls());
 }
+
+#[test]
+fn a_head_that_stops_moving_is_shown() {
+    let (chain, node) = steady_chain(1, 5);
+    let mut rig = rig().with(&chain, &[node.url()]);
+    rig.configs[0].timing.frozen_head = Duration::from_millis(50);
+    for head in [5, 6] {
+        let expected = format!("no node has shown a block after {head} for a long time");
+        rig.run_until(&expected, |_, statuses| statuses[0].problem.as_ref() == Some(&expected));
+        chain.mine(1);
+    }
+}
+
+#[test]
+fn an_endpoint_on_a_dead_fork_gives_no_final_blocks() {
+    let ((chain, sound), (fork, stuck)) = (steady_chain(1, 600), steady_chain(1, 600));
+    fork.reorg(500, 450);
+    for node in [&sound, &stuck] {
+        node.set_spec(NodeSpec { max_range: Some(20), ..flawless() });
+    }
+    let mut rig = rig().with(&chain, &[sound.url(), stuck.url()]);
+    rig.run_to_head();
+    rig.assert_equals_fresh_index();
+}

@@ -205,6 +205,7 @@ impl Rig {
                 request: milliseconds(1500),
                 backoff: milliseconds(2),
                 lower_head: PATIENCE,
+                frozen_head: PATIENCE,
             },
         });
         self.chains.push(chain.clone());
@@ -254,7 +255,12 @@ impl Rig {
     /// The committed status of each chain.
     pub(crate) fn statuses(&self) -> Vec<ChainStatus> {
         let read = async {
-            Reader::open(&self.database(), PATIENCE).await?.snapshot(usize::MAX).await?.chains().await
+            Reader::open(&self.database(), Default::default())
+                .await?
+                .snapshot(usize::MAX)
+                .await?
+                .chains()
+                .await
         };
         RUNTIME.block_on(read).unwrap_or_default()
     }

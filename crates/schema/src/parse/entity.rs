@@ -46,11 +46,18 @@ impl Parser<'_> {
         let mut entity = Entity {
             name: name.to_owned(),
             table: snake_case(name),
-            fields: vec![Field { name: "id".into(), column: "id".into(), ty: id_type, description: None }],
+            fields: vec![Field {
+                name: "id".into(),
+                column: "id".into(),
+                ty: id_type,
+                private: false,
+                description: None,
+            }],
             interfaces: definition.implements_interfaces.iter().map(ToString::to_string).collect(),
             by_id_query: chosen("queryName").unwrap_or_else(|| camel_case(name) + "ById"),
             list_query: chosen("listQueryName").unwrap_or_else(|| plural(&camel_case(name))),
             description: definition.description.as_deref().map(str::to_owned),
+            private: definition.directives.has("private"),
             ..Entity::default()
         };
         for declared in definition.fields.iter().filter(|field| !field.directives.has("derivedFrom")) {
@@ -77,8 +84,8 @@ impl Parser<'_> {
         let field = self.field(declared)?;
         let refuse = |message| Err(self.error(declared.name.location(), message));
         if field.name == "id" {
-            if field.ty != entity.fields[0].ty {
-                return refuse("`id` must be `ID!`".into());
+            if field.ty != entity.fields[0].ty || field.private {
+                return refuse("`id` must be `ID!`, and cannot be private".into());
             }
             entity.fields[0] = field;
             return Ok(());
@@ -134,7 +141,7 @@ impl Parser<'_> {
         directive: &Node<Directive>,
         entities: &[Entity],
     ) -> Result<Lookup> {
-        let Field { name, ty, description, .. } = self.field(declared)?;
+        let Field { name, ty, private, description, .. } = self.field(declared)?;
         let refuse = |message| Err(self.error(directive.location(), message));
         let (kind, many) =
             if let Kind::List(item) = &ty.kind { (&item.kind, true) } else { (&ty.kind, false) };
@@ -156,6 +163,6 @@ impl Parser<'_> {
                 "`{name}` is a single row, so `{source}` needs `@unique`; or make it a list"
             ));
         }
-        Ok(Lookup { name, entity, field, many, description })
+        Ok(Lookup { name, entity, field, many, private, description })
     }
 }

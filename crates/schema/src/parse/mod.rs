@@ -19,6 +19,7 @@ const PRELUDE: &str = "
     directive @index(fields: [String!], name: String, unique: Boolean) repeatable on OBJECT | FIELD_DEFINITION
     directive @unique on FIELD_DEFINITION
     directive @derivedFrom(field: String!) on FIELD_DEFINITION
+    directive @private on OBJECT | FIELD_DEFINITION
     directive @query on INTERFACE
     directive @fulltext(query: String!) on FIELD_DEFINITION
     directive @cardinality(value: Int!) on OBJECT | FIELD_DEFINITION
@@ -46,7 +47,8 @@ impl Schema {
             ast::Document::parse(text, "schema").map_err(|invalid| first_error(&invalid.errors))?;
         let mut parser = Parser { sources: &document.sources, kinds: HashMap::new() };
         parser.declare_names(&document)?;
-        let schema = parser.define_types(&document)?;
+        let mut schema = parser.define_types(&document)?;
+        schema.spread_privacy();
         // Last, because the checks above word the common mistakes better.
         let whole = apollo_compiler::Schema::builder().parse(PRELUDE, "prelude").add_ast(&document).build();
         whole.and_then(apollo_compiler::Schema::validate).map_err(|invalid| first_error(&invalid.errors))?;
@@ -120,6 +122,11 @@ impl<'a> Parser<'a> {
         for definition in &document.definitions {
             match definition {
                 Definition::ObjectTypeDefinition(ty) if ty.directives.has("entity") => entities.push(&**ty),
+                Definition::ObjectTypeDefinition(ty) if ty.directives.has("private") => {
+                    return Err(
+                        self.error(ty.name.location(), "`@private` works on an entity or a field".into())
+                    );
+                }
                 Definition::ObjectTypeDefinition(ty) => schema.objects.push(Object {
                     name: ty.name.to_string(),
                     fields: ty.fields.iter().map(|field| self.property(field)).collect::<Result<_>>()?,
@@ -127,6 +134,7 @@ impl<'a> Parser<'a> {
                     description: ty.description.as_deref().map(str::to_owned),
                 }),
                 Definition::InterfaceTypeDefinition(ty) => schema.interfaces.push(Interface {
+                    is_queryable: ty.directives.has("query"),
                     name: ty.name.to_string(),
                     fields: ty.fields.iter().map(|field| self.property(field)).collect::<Result<_>>()?,
                 }),
@@ -149,6 +157,7 @@ impl<'a> Parser<'a> {
             name: name.to_owned(),
             column: String::new(),
             ty: Type { kind: kind.clone(), nullable: true },
+            private: false,
             description: None,
         };
         let mut fields = vec![nullable(VARIANT_KEY, &Kind::TEXT)];
@@ -199,7 +208,13 @@ impl<'a> Parser<'a> {
         }
         let suffix = if matches!(ty.kind, Kind::Relation(_)) { "_id" } else { "" };
         let description = definition.description.as_deref().map(str::to_owned);
-        Ok(Field { name: name.to_string(), column: snake_case(name) + suffix, ty, description })
+        Ok(Field {
+            name: name.to_string(),
+            column: snake_case(name) + suffix,
+            ty,
+            private: definition.directives.has("private"),
+            description,
+        })
     }
 
     fn ty(&self, ty: &ast::Type) -> Result<Type> {

@@ -10,17 +10,22 @@ use super::Contracts;
 use super::logs::Found;
 use super::node::Node;
 use super::width::{TARGET_LOGS, span};
-use crate::Block;
 use crate::rpc::{Cause, Failure, Member, Pool, lock};
+use crate::{Block, BlockId};
 
-const MAX_PARALLEL: usize = 64;
+const MAX_PARALLEL: usize = 32;
 /// How many logs may be read ahead of the engine, in requests under way and in replies that wait their turn.
 const MAX_LOGS_AHEAD: f64 = 12.0 * TARGET_LOGS as f64;
+const MAX_MISSES: u32 = 6;
 const MAX_BYTES_AHEAD: usize = 32 << 20;
 
 pub(super) struct Backfill {
     pool: Arc<Pool<Node>>,
     contracts: Arc<Contracts>,
+    /// Every reply must come from a node that has this block.
+    anchor: BlockId,
+    /// Searches in a row whose node did not.
+    misses: u32,
     next: u64,
     last: u64,
     /// Heights that nobody is reading, as first and last.
@@ -47,11 +52,14 @@ impl Backfill {
         pool: Arc<Pool<Node>>,
         contracts: Arc<Contracts>,
         heights: RangeInclusive<u64>,
+        anchor: BlockId,
     ) -> Self {
         let (next, last) = heights.into_inner();
         Self {
             pool,
             contracts,
+            anchor,
+            misses: 0,
             next,
             last,
             unread: BTreeMap::from([(next, last)]),
@@ -81,11 +89,14 @@ impl Backfill {
         Ok(None)
     }
 
+    fn ready_bytes(&self) -> usize {
+        self.ready.values().map(|ready| ready.bytes).sum()
+    }
+
     fn has_room(&self) -> bool {
         let Some((&first, _)) = self.unread.first_key_value() else { return false };
-        let bytes: usize = self.ready.values().map(|ready| ready.bytes).sum();
         let logs_in_flight = self.heights_in_flight as f64 * self.logs_per_block;
-        let share = bytes as f64 / MAX_BYTES_AHEAD as f64 + logs_in_flight / MAX_LOGS_AHEAD;
+        let share = self.ready_bytes() as f64 / MAX_BYTES_AHEAD as f64 + logs_in_flight / MAX_LOGS_AHEAD;
         // What all else waits for is never held back.
         first == self.next || (self.reading.len() < self.parallel && share < 1.0)
     }
@@ -98,9 +109,9 @@ impl Backfill {
             self.unread.insert(heights.end() + 1, last);
         }
         self.heights_in_flight += span(&heights);
-        let contracts = self.contracts.clone();
+        let (contracts, anchor) = (self.contracts.clone(), self.anchor);
         self.reading.spawn(async move {
-            let found = member.node.search_range(&contracts, heights.clone(), None).await;
+            let found = member.node.search_range(&contracts, heights.clone(), anchor).await;
             (member, heights, found)
         });
     }
@@ -111,17 +122,27 @@ impl Backfill {
         match found {
             Ok(Found::Blocks(blocks, is_growing)) => {
                 self.pool.succeeded(&member);
+                self.pool.health.set_problem(None);
+                self.misses = 0;
                 self.logs_per_block =
                     blocks.iter().map(|block| block.logs.len()).sum::<usize>() as f64 / span(&heights) as f64;
                 self.parallel =
                     if is_growing { self.parallel } else { (2 * self.parallel).min(MAX_PARALLEL) };
                 let bytes = 4096 + blocks.iter().map(Block::size).sum::<usize>();
-                self.ready.insert(first, Ready { last, blocks, bytes });
-                return Ok(());
+                // Where the chain turns dense, far more arrives than was expected. That is read again later.
+                if first == self.next || self.ready_bytes() < 2 * MAX_BYTES_AHEAD {
+                    self.ready.insert(first, Ready { last, blocks, bytes });
+                    return Ok(());
+                }
             }
             Ok(Found::TooWide) => {}
             Err(failure) if failure.cause == Cause::WrongChain => return Err(failure),
+            // The anchor may have left the chain, which is for the follower to find out.
+            Err(failure) if failure.cause == Cause::Lagging && self.misses > MAX_MISSES => {
+                return Err(failure);
+            }
             Err(failure) => {
+                self.misses += u32::from(failure.cause == Cause::Lagging);
                 self.pool.failed(
                     &member,
                     &Failure::new(failure.cause, format!("blocks {first} to {last}: {failure}")),

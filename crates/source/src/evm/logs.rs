@@ -4,28 +4,29 @@ use std::ops::RangeInclusive;
 use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::future::try_join_all;
-use serde_json::value::RawValue;
 use serde_json::{Value as Json, json};
 
 use super::contracts::{Contracts, LogFilter};
 use super::node::{Node, header_call};
-use super::wire::{Header, Receipt, WireLog, hex};
-use crate::rpc::{Call, Cause, Failure, MAX_REPLY_BYTES, lock, parse};
+use super::wire::{Header, HeaderOrLogs, Receipt, WireLog, hex};
+use crate::rpc::{Call, Cause, Failure, MAX_REPLY_BYTES, lock};
 use crate::{Block, BlockId};
 
 /// A larger reply for several blocks is dropped unread, and fewer are asked for.
-const MAX_RANGE_REPLY_BYTES: usize = 16 << 20;
+const MAX_RANGE_REPLY_BYTES: usize = 8 << 20;
 /// No node is known to cut replies shorter than this.
 const LEAST_HIDDEN_CAP: usize = 16;
+/// Below this, two blocks often have the same number of logs by chance.
+const LEAST_LIKELY_CAP: usize = 250;
 
 /// Which blocks to search.
 #[derive(Clone)]
 pub(super) enum Search {
     /// By hash, so a node that lacks the block has to say so.
     Block(Header),
-    /// By height. Near the head, a `witness` at or above the range is asked for in the same
+    /// By height. A `witness` at or above the range is asked for in the same
     /// batch: it shows that whichever node answered had those blocks, on that fork.
-    Range { heights: RangeInclusive<u64>, witness: Option<BlockId> },
+    Range { heights: RangeInclusive<u64>, witness: BlockId },
 }
 
 /// What a search of a range came to.
@@ -64,9 +65,9 @@ impl Node {
         &self,
         contracts: &Contracts,
         heights: RangeInclusive<u64>,
-        witness: Option<BlockId>,
+        witness: BlockId,
     ) -> Result<Found, Failure> {
-        self.check_reaches(*heights.end()).await?;
+        self.check_chain_id().await?;
         let logs = match self.logs(contracts, &Search::Range { heights: heights.clone(), witness }).await {
             Ok(logs) => logs,
             Err(failure) if heights.start() == heights.end() => return Err(failure),
@@ -75,6 +76,8 @@ impl Node {
                 if matches!(failure.cause, Cause::Refused | Cause::TimedOut | Cause::Unavailable) {
                     let hint = if failure.cause == Cause::Refused { &failure.message } else { "" };
                     lock(&self.width).refused(&heights, hint);
+                } else if failure.cause == Cause::RateLimited(None) {
+                    lock(&self.width).throttled(&heights);
                 }
                 return if failure.cause == Cause::Refused { Ok(Found::TooWide) } else { Err(failure) };
             }
@@ -96,9 +99,7 @@ impl Node {
         let mut all = Vec::new();
         while !heights.is_empty() {
             let part = lock(&self.width).cut(&heights);
-            if let Found::Blocks(blocks, _) =
-                self.search_range(contracts, part.clone(), Some(witness)).await?
-            {
+            if let Found::Blocks(blocks, _) = self.search_range(contracts, part.clone(), witness).await? {
                 all.extend(blocks);
                 heights = part.end() + 1..=*heights.end();
             }
@@ -134,7 +135,13 @@ impl Node {
             Ok(replies) => Ok(replies.into_iter().flatten().collect()),
             // One block cannot be narrowed, but its receipts hold the same logs.
             Err(failure) if failure.cause == Cause::Refused && heights.start() == heights.end() => {
-                self.logs_of_receipts(search).await.ok().flatten().ok_or(failure)
+                let logs =
+                    self.logs_of_receipts(search).await.ok().flatten().ok_or_else(|| failure.clone())?;
+                self.warn_once(
+                    "it refused the logs of a single block, so receipts are read, which is slow",
+                    failure,
+                );
+                Ok(logs)
             }
             Err(failure) => Err(failure),
         }
@@ -149,8 +156,8 @@ impl Node {
         let (first, last) = search.heights().into_inner();
         let last_found = logs.iter().map(|log| log.block_number).max().unwrap_or(last).clamp(first, last);
         let in_last_found = logs.iter().filter(|log| log.block_number >= last_found).count();
-        self.most_logs.fetch_max(logs.len(), Relaxed);
-        if first == last {
+        let is_as_long_as_before = self.most_logs.fetch_max(logs.len(), Relaxed) == logs.len();
+        let (Search::Range { witness, .. }, true) = (search, first < last) else {
             let mut all = match self.logs_of_receipts(search).await {
                 Ok(all) => all.unwrap_or_default(),
                 // Many endpoints do not offer receipts, and they say so in many ways.
@@ -159,13 +166,18 @@ impl Node {
                 }
                 Err(failure) => return Err(failure),
             };
+            if all.is_empty() && is_as_long_as_before && logs.len() >= LEAST_LIKELY_CAP {
+                self.warn_once(
+                    "it may cut replies short, and gives no receipts to check",
+                    format!("block {first} has {} logs", logs.len()),
+                );
+            }
             all.retain(|log| filter.matches(&log.address, log.topics.first()));
             all.sort_by_key(WireLog::position);
             all.dedup_by_key(|log| log.position());
             return Ok(if all.len() > logs.len() { all } else { logs });
-        }
-        let witness = if let Search::Range { witness, .. } = search { *witness } else { None };
-        let tail = Search::Range { heights: last_found..=last, witness };
+        };
+        let tail = Search::Range { heights: last_found..=last, witness: *witness };
         if in_last_found == logs.len() || self.request_logs(filter, &tail).await?.len() > in_last_found {
             return Err(Failure::new(Cause::Refused, "eth_getLogs: the reply may be cut short"));
         }
@@ -173,17 +185,21 @@ impl Node {
     }
 
     async fn request_logs(&self, filter: &LogFilter, search: &Search) -> Result<Vec<WireLog>, Failure> {
-        let Search::Range { witness: Some(witness), .. } = search else {
+        let Search::Range { witness, .. } = search else {
             return self.require(&search.call(filter)).await;
         };
         let calls = [header_call(&hex(witness.number)), search.call(filter)];
-        let [Some(header), Some(logs)] = &self.endpoint.together::<Box<RawValue>, 2>(&calls).await? else {
-            return Err(Failure::lagging(format!("it has no block {}", witness.number)));
-        };
-        if parse::<Header>(header.get().as_bytes())?.id() != *witness {
-            return Err(Failure::lagging(format!("block {} changed while it was read", witness.number)));
+        match self.endpoint.together(&calls).await? {
+            [Some(HeaderOrLogs::Header(header)), Some(HeaderOrLogs::Logs(logs))]
+                if header.id() == *witness =>
+            {
+                Ok(logs)
+            }
+            [Some(_), Some(_)] => {
+                Err(Failure::lagging(format!("block {} changed while it was read", witness.number)))
+            }
+            _ => Err(Failure::lagging(format!("it has no block {}", witness.number))),
         }
-        parse(logs.get().as_bytes())
     }
 
     async fn logs_of_receipts(&self, search: &Search) -> Result<Option<Vec<WireLog>>, Failure> {

@@ -114,7 +114,7 @@ impl Source {
     /// not answer soon is checked before its first use.
     pub async fn check_endpoints(&self) -> Result<(), String> {
         let patience = self.chain.timing.request / 15;
-        let silent = Failure::new(Cause::Unavailable, format!("no answer within {patience:?}"));
+        let silent = Failure::new(Cause::TimedOut, format!("no answer within {patience:?}"));
         let check = async |member: &Arc<Member<Node>>| {
             match timeout(patience, member.node.check_chain_id()).await.unwrap_or(Err(silent.clone())) {
                 Err(failure) if failure.cause == Cause::WrongChain => return Err(failure.message),
@@ -148,7 +148,10 @@ impl Source {
         let mut outcome = Ok(None);
         for Member { node, .. } in self.pool.members().iter().map(|member| &**member) {
             let search = async {
-                node.check_reaches(number).await?;
+                let head = node.head().await?.number;
+                if head < number {
+                    return Err(Failure::lagging(format!("it is at block {head}")));
+                }
                 node.search_block(&self.chain.contracts, &node.first_header([number].into_iter()).await?)
                     .await
             };

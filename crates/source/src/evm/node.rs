@@ -1,6 +1,7 @@
 //! One EVM endpoint: its headers, and what has been learned about it.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use alloy_primitives::B256;
@@ -10,7 +11,7 @@ use serde_json::json;
 use super::Chain;
 use super::width::Width;
 use super::wire::{Header, Quantity, hex};
-use crate::rpc::{Call, Cause, Endpoint, Failure};
+use crate::rpc::{Call, Cause, Endpoint, Failure, lock};
 use crate::{BlockId, Health, RpcUrl};
 
 const SUBSCRIBE: &str = r#"{"jsonrpc":"2.0","id":0,"method":"eth_subscribe","params":["newHeads"]}"#;
@@ -24,11 +25,15 @@ pub(super) struct Node {
     pub(super) most_logs: AtomicUsize,
     /// Whether it has ever given a block's receipts.
     pub(super) has_receipts: AtomicBool,
+    /// Whether it has ever known the tag `finalized`.
+    pub(super) has_finalized_tag: AtomicBool,
+    /// Whether it has ever shown a head that was then reached.
+    pub(super) was_reached: AtomicBool,
+    warnings: Mutex<HashSet<&'static str>>,
     /// The last head of this node that was acted on.
     pub(super) last_head: Mutex<B256>,
     health: Arc<Health>,
     is_checked: AtomicBool,
-    height: AtomicU64,
 }
 
 impl AsRef<Endpoint> for Node {
@@ -48,11 +53,20 @@ impl Node {
             width: Mutex::default(),
             most_logs: AtomicUsize::default(),
             has_receipts: AtomicBool::default(),
+            has_finalized_tag: AtomicBool::default(),
+            was_reached: AtomicBool::default(),
+            warnings: Mutex::default(),
             last_head: Mutex::default(),
             health,
             is_checked: AtomicBool::default(),
-            height: AtomicU64::default(),
         })
+    }
+
+    /// Shows a lasting trait of this node the first time that it matters.
+    pub(super) fn warn_once(&self, topic: &'static str, details: impl std::fmt::Display) {
+        if lock(&self.warnings).insert(topic) {
+            tracing::warn!("{}: {topic}: {details}", self.endpoint.url);
+        }
     }
 
     /// A call whose result is never null on a node that has the block.
@@ -77,28 +91,11 @@ impl Node {
     /// The URL may lead to another node once it is back.
     pub(super) fn forget(&self) {
         self.is_checked.store(false, Relaxed);
-        self.height.store(0, Relaxed);
     }
 
     pub(super) async fn head(&self) -> Result<Header, Failure> {
         self.check_chain_id().await?;
-        let head: Header = self.require(&header_call("latest")).await?;
-        self.height.store(head.number, Relaxed);
-        Ok(head)
-    }
-
-    /// Fails unless the node has this height. One that lacks it would report no logs and no error.
-    pub(super) async fn check_reaches(&self, height: u64) -> Result<(), Failure> {
-        self.check_chain_id().await?;
-        if self.height.load(Relaxed) >= height {
-            return Ok(());
-        }
-        match self.head().await?.number {
-            head if head < height => {
-                Err(Failure::lagging(format!("it is at block {head}, and block {height} is wanted")))
-            }
-            _ => Ok(()),
-        }
+        self.require(&header_call("latest")).await
     }
 
     /// `None` if the node lacks the block, or if the height has none, as happens on Filecoin.

@@ -7,6 +7,7 @@ pub(super) const TARGET_LOGS: u64 = 4000;
 const FIRST_WIDTH: u64 = 100;
 const MAX_GROWTH: u64 = 8;
 const FIRST_PATIENCE: u32 = 8;
+const THROTTLES_BEFORE_NARROWING: u32 = 3;
 const MAX_PATIENCE: u32 = 1024;
 
 /// Follows the density of logs, under a ceiling that refusals lower.
@@ -19,6 +20,8 @@ pub(super) struct Width {
     ceiling: u64,
     successes: u32,
     patience: u32,
+    /// Searches in a row that ended in a rate limit.
+    throttles: u32,
     /// The ceiling to return to if the higher one under test is refused.
     proven_ceiling: Option<u64>,
 }
@@ -30,6 +33,7 @@ impl Default for Width {
             ceiling: u64::MAX,
             successes: 0,
             patience: FIRST_PATIENCE,
+            throttles: 0,
             proven_ceiling: None,
         }
     }
@@ -44,6 +48,7 @@ impl Width {
     /// Says whether the width is still growing fast, in which case parallel requests would be wasted.
     pub(super) fn succeeded(&mut self, range: &RangeInclusive<u64>, logs: usize) -> bool {
         let width = span(range);
+        self.throttles = 0;
         if width >= self.ceiling {
             self.successes += 1;
             if self.proven_ceiling.is_some() {
@@ -60,6 +65,14 @@ impl Width {
         let reach = width.saturating_mul(MAX_GROWTH).max(before);
         self.next = ideal.min(reach).clamp(1, self.ceiling);
         self.next / 4 >= before
+    }
+
+    /// A rate limit says nothing about the width, unless it never ends: then it may be a cap in such words.
+    pub(super) fn throttled(&mut self, range: &RangeInclusive<u64>) {
+        self.throttles += 1;
+        if self.throttles >= THROTTLES_BEFORE_NARROWING {
+            self.refused(range, "");
+        }
     }
 
     pub(super) fn refused(&mut self, range: &RangeInclusive<u64>, message: &str) {
@@ -95,10 +108,10 @@ fn hinted_width(range: &RangeInclusive<u64>, message: &str) -> Option<u64> {
         .find(|pair| pair[0] == *range.start() && (pair[0]..*range.end()).contains(&pair[1]));
     let is_about_blocks =
         (message.contains("block") || message.contains("range")) && !message.contains("results");
-    let is_cap =
-        |number: &u64| (1..span(range)).contains(number) && number != range.start() && number != range.end();
-    // The refused width may be echoed one short, as the distance between its ends.
-    let cap =
-        numbers.iter().copied().filter(is_cap).min_by_key(|cap| (cap + 1 == span(range), u64::MAX - cap));
+    // The refused width may be echoed, also one short, as the distance between its ends.
+    let is_cap = |number: &u64| {
+        (1..span(range) - 1).contains(number) && number != range.start() && number != range.end()
+    };
+    let cap = numbers.iter().copied().filter(is_cap).max();
     suggested.map(|pair| pair[1] - pair[0] + 1).or(cap.filter(|_| is_about_blocks))
 }

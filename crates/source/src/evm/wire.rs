@@ -3,7 +3,8 @@
 use std::fmt;
 
 use alloy_primitives::{Address, B256, Bytes};
-use serde::de::{Error, Visitor};
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use smallvec::SmallVec;
 
@@ -46,6 +47,12 @@ pub(super) struct WireLog {
 #[derive(Deserialize)]
 pub(super) struct Receipt {
     pub(super) logs: Vec<WireLog>,
+}
+
+/// A result in a batch that asks for both. It is told by its first byte, so that logs are read only once.
+pub(super) enum HeaderOrLogs {
+    Header(Header),
+    Logs(Vec<WireLog>),
 }
 
 impl Header {
@@ -108,5 +115,27 @@ impl Visitor<'_> for Quantity {
             None => text.parse(),
         };
         self.visit_u64(number.map_err(E::custom)?)
+    }
+}
+
+impl<'de> Deserialize<'de> for HeaderOrLogs {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self::Logs(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for HeaderOrLogs {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a block or a list of logs")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> Result<Self, A::Error> {
+        Header::deserialize(MapAccessDeserializer::new(fields)).map(Self::Header)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, logs: A) -> Result<Self, A::Error> {
+        Vec::deserialize(SeqAccessDeserializer::new(logs)).map(Self::Logs)
     }
 }

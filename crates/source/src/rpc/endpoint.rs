@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -10,7 +10,6 @@ use futures_util::future::try_join_all;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
-use serde_json::value::RawValue;
 use tokio::sync::Notify;
 
 use super::failure::ErrorReply;
@@ -43,6 +42,7 @@ pub(crate) struct Endpoint {
     next_id: AtomicU64,
     batch_size: AtomicUsize,
     max_batch: usize,
+    takes_no_batches: AtomicBool,
     successes: AtomicU64,
 }
 
@@ -73,14 +73,14 @@ impl Call {
 
 impl<T> Reply<T> {
     fn into_result(self) -> Result<Option<T>, Failure> {
-        match self.error.or(self.message) {
-            Some(error) if self.result.is_none() => Err(error.classify()),
-            _ => Ok(self.result),
+        match self.error.or(self.message.filter(|_| self.result.is_none())) {
+            Some(error) => Err(error.classify()),
+            None => Ok(self.result),
         }
     }
 }
 
-pub(crate) fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Failure> {
+fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Failure> {
     serde_json::from_slice(json)
         .map_err(|error| Failure::new(Cause::Unavailable, format!("the reply is malformed: {error}")))
 }
@@ -109,6 +109,7 @@ impl Endpoint {
             next_id: 1.into(),
             batch_size,
             max_batch,
+            takes_no_batches: false.into(),
             successes: 1.into(),
         })
     }
@@ -143,8 +144,7 @@ impl Endpoint {
     ) -> Result<[Option<T>; N], Failure> {
         let mut results = std::array::from_fn(|_| None);
         let all: Vec<usize> = (0..N).collect();
-        // Always once, since batches may have shrunk for a reason that has passed.
-        for attempt in 1..=if self.batch_size.load(Relaxed) >= N { ATTEMPTS } else { 1 } {
+        for attempt in (1..=ATTEMPTS).filter(|_| !self.takes_no_batches.load(Relaxed)) {
             results.fill_with(|| None);
             match self.send_batch(calls, &all, &mut results).await {
                 Ok(None) if results.iter().all(Option::is_some) => return Ok(results.map(Option::flatten)),
@@ -164,6 +164,7 @@ impl Endpoint {
         for (call, result) in calls.iter().zip(&mut results) {
             *result = Some(self.call(call).await?);
         }
+        self.takes_no_batches.store(true, Relaxed);
         Ok(results.map(Option::flatten))
     }
 
@@ -200,6 +201,7 @@ impl Endpoint {
     fn grow_batches_now_and_then(&self) {
         if self.successes.fetch_add(1, Relaxed).is_multiple_of(200) {
             self.batch_size.store((2 * self.batch_size.load(Relaxed)).min(self.max_batch), Relaxed);
+            self.takes_no_batches.store(false, Relaxed);
         }
     }
 
@@ -213,15 +215,13 @@ impl Endpoint {
         let (body, ids) =
             self.exchange(&wanted.iter().map(|at| &calls[*at]).collect::<Vec<_>>(), true).await?;
         let is_list = body.trim_ascii_start().starts_with(b"[");
-        let replies: Vec<Reply<&RawValue>> = if is_list { parse(&body)? } else { vec![parse(&body)?] };
+        let replies: Vec<Reply<T>> = if is_list { parse(&body)? } else { vec![parse(&body)?] };
         let mut failed = None;
         for reply in replies {
             let position =
                 reply.id.as_u64().filter(|id| ids.contains(id)).map(|id| wanted[(id - ids.start) as usize]);
             match (reply.into_result(), position) {
-                (Ok(result), Some(at)) => {
-                    results[at] = Some(result.map(|json| parse(json.get().as_bytes())).transpose()?)
-                }
+                (Ok(result), Some(at)) => results[at] = Some(result),
                 (Ok(_), None) => {}
                 (Err(failure), at) => failed = Some((at.unwrap_or(wanted[0]), failure)),
             }
@@ -242,11 +242,18 @@ impl Endpoint {
         let max_bytes = calls.iter().map(|call| call.max_reply_bytes).min().unwrap_or(MAX_REPLY_BYTES);
         let deadline =
             if is_batch || calls[0].is_slow { self.timing.request } else { self.timing.request / 3 };
-        let _permit = self.throttle.admit(calls.len()).await;
+        let _permit = self.throttle.admit(calls.len(), self.longest_wait()).await?;
         let exchange = async {
             match &self.transport {
                 Transport::Http(http) => http.exchange(request, max_bytes).await,
-                Transport::WebSocket(socket) => socket.exchange(request, ids.clone()).await,
+                Transport::WebSocket(socket) => {
+                    socket.exchange(request, ids.clone()).await.and_then(|body| {
+                        match body.len() > max_bytes {
+                            true => Err(Failure::too_large(max_bytes)),
+                            false => Ok(body),
+                        }
+                    })
+                }
             }
         };
         let Ok(reply) = tokio::time::timeout(deadline, exchange).await else {
@@ -269,8 +276,7 @@ impl Endpoint {
             Cause::RateLimited(asked) => {
                 let pause = asked.unwrap_or_default().max(backoff);
                 self.throttle.slow_down(pause);
-                // A long pause is shown, and is better spent on another endpoint.
-                attempt < 2 * ATTEMPTS && pause <= self.timing.request / 10
+                attempt < 2 * ATTEMPTS && pause <= self.longest_wait()
             }
             Cause::Unavailable if attempt < ATTEMPTS => {
                 tokio::time::sleep(backoff / 4).await;
@@ -278,6 +284,11 @@ impl Endpoint {
             }
             _ => false,
         }
+    }
+
+    /// A longer pause is shown, and is better spent on another endpoint.
+    fn longest_wait(&self) -> Duration {
+        self.timing.request / 10
     }
 
     fn explain(&self, call: &Call, failure: Failure) -> Failure {

@@ -46,6 +46,10 @@ impl Failure {
         Self::new(Cause::Lagging, message)
     }
 
+    pub(super) fn too_large(max_bytes: usize) -> Self {
+        Self::new(Cause::Refused, format!("the reply is over {} MB", max_bytes >> 20))
+    }
+
     /// An error with its chain of causes, which is where the reason usually is.
     pub(super) fn unavailable(error: &dyn std::error::Error) -> Self {
         let causes = std::iter::successors(Some(error), |error| error.source());

@@ -45,15 +45,14 @@ impl Http {
                 format!("HTTP {status}"),
             ));
         }
-        let too_large = || Failure::new(Cause::Refused, format!("the reply is over {} MB", max_bytes >> 20));
         let announced = response.content_length().unwrap_or(0);
         if announced > max_bytes as u64 {
-            return Err(too_large());
+            return Err(Failure::too_large(max_bytes));
         }
         let mut body = Vec::with_capacity(announced as usize);
         while let Some(chunk) = response.chunk().await.map_err(broken)? {
             if body.len() + chunk.len() > max_bytes {
-                return Err(too_large());
+                return Err(Failure::too_large(max_bytes));
             }
             body.extend_from_slice(&chunk);
         }

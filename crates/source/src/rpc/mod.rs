@@ -11,7 +11,7 @@ mod websocket;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-pub(crate) use self::endpoint::{Call, Endpoint, MAX_REPLY_BYTES, parse};
+pub(crate) use self::endpoint::{Call, Endpoint, MAX_REPLY_BYTES};
 pub(crate) use self::failure::{Cause, Failure};
 pub(crate) use self::pool::{Member, Pool};
 pub use self::url::RpcUrl;
@@ -26,7 +26,10 @@ pub struct Timing {
     /// After a first failure. It doubles with each one more, up to 64 times this.
     pub backoff: Duration,
     /// Until a head that stays below what was indexed is taken for a shorter chain, and not for lag.
+    /// One endpoint's word that a final block is gone waits as long for another's.
     pub lower_head: Duration,
+    /// Until a head that does not move is shown as a problem.
+    pub frozen_head: Duration,
 }
 
 impl Default for Timing {
@@ -36,6 +39,7 @@ impl Default for Timing {
             request: Duration::from_secs(30),
             backoff: Duration::from_millis(100),
             lower_head: Duration::from_secs(60),
+            frozen_head: Duration::from_secs(600),
         }
     }
 }

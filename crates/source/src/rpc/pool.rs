@@ -79,10 +79,20 @@ impl<N: AsRef<Endpoint>> Pool<N> {
         member.clone()
     }
 
-    /// Waits for a notification, and gives the endpoint that sent it: it has the new block.
-    pub(crate) async fn notified(&self) -> Arc<Member<N>> {
+    /// Waits for a notification. Its sender has the new block, and is given unless it has to rest.
+    pub(crate) async fn notified(&self) -> Option<Arc<Member<N>>> {
         let waits = self.members.iter().map(|member| Box::pin(member.node.as_ref().notified.notified()));
-        self.members[select_all(waits).await.1].clone()
+        let member = &self.members[select_all(waits).await.1];
+        let ready_at = lock(&member.record).rests_until.max(member.node.as_ref().throttle.load().0);
+        (ready_at <= Instant::now()).then(|| member.clone())
+    }
+
+    /// Whether an endpoint has failed too often or too slowly to be waited for.
+    pub(crate) fn is_hopeless(&self, member: &Member<N>) -> bool {
+        let (now, record) = (Instant::now(), lock(&member.record));
+        record.failures >= 3
+            || record.shunned_until > now
+            || member.node.as_ref().throttle.load().0 > now + self.timing.poll
     }
 
     pub(crate) fn succeeded(&self, member: &Member<N>) {
@@ -90,7 +100,6 @@ impl<N: AsRef<Endpoint>> Pool<N> {
         if std::mem::take(&mut record.failures) > 0 && record.last_warning.take().is_some() {
             tracing::info!("{}: {} works again", self.name, member.node.as_ref().url);
         }
-        self.health.set_problem(None);
     }
 
     pub(crate) fn failed(&self, member: &Member<N>, failure: &Failure) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
-use super::lock;
+use super::{Cause, Failure, lock};
 
 const FIRST_CONCURRENCY: f64 = 8.0;
 const MAX_CONCURRENCY: f64 = 64.0;
@@ -26,7 +26,8 @@ struct State {
     in_flight: usize,
     limit: f64,
     has_pushed_back: bool,
-    not_before: Instant,
+    paused_until: Instant,
+    next_turn: Instant,
 }
 
 pub(super) struct Permit<'a>(&'a Throttle);
@@ -37,25 +38,33 @@ impl Throttle {
             in_flight: 0,
             limit: FIRST_CONCURRENCY,
             has_pushed_back: false,
-            not_before: Instant::now(),
+            paused_until: Instant::now(),
+            next_turn: Instant::now(),
         };
         let spacing = calls_per_second.map_or(Duration::ZERO, |rate| Duration::from_secs_f64(1.0 / rate));
         Self { state: Mutex::new(state), released: Notify::new(), spacing }
     }
 
-    /// Waits until a request of this many calls may go.
-    pub(super) async fn admit(&self, calls: usize) -> Permit<'_> {
+    /// Waits until a request of this many calls may go. It fails if the node wants a longer pause than `patience`.
+    pub(super) async fn admit(&self, calls: usize, patience: Duration) -> Result<Permit<'_>, Failure> {
         loop {
             let mut released = pin!(self.released.notified());
             released.as_mut().enable();
             let (now, not_before) = {
                 let (now, mut state) = (Instant::now(), lock(&self.state));
-                if now >= state.not_before && (state.in_flight as f64) < state.limit.floor() {
-                    state.in_flight += 1;
-                    state.not_before = now + self.spacing * calls as u32;
-                    return Permit(self);
+                let (pause, not_before) = (state.paused_until - now, state.paused_until.max(state.next_turn));
+                if pause > patience {
+                    return Err(Failure::new(
+                        Cause::RateLimited(Some(pause)),
+                        format!("it asked for a pause, which ends in {pause:.0?}"),
+                    ));
                 }
-                (now, state.not_before)
+                if now >= not_before && (state.in_flight as f64) < state.limit.floor() {
+                    state.in_flight += 1;
+                    state.next_turn = now + self.spacing * calls as u32;
+                    return Ok(Permit(self));
+                }
+                (now, not_before)
             };
             if now < not_before { sleep_until(not_before).await } else { released.await }
         }
@@ -70,17 +79,17 @@ impl Throttle {
     pub(super) fn slow_down(&self, pause: Duration) {
         let (now, mut state) = (Instant::now(), lock(&self.state));
         // Requests that were sent together fail together, and count once.
-        if now >= state.not_before || !self.spacing.is_zero() {
+        if now >= state.paused_until {
             state.limit = (state.limit.min(state.in_flight as f64 + 1.0) / 2.0).max(1.0);
         }
         state.has_pushed_back = true;
-        state.not_before = state.not_before.max(now + pause.min(MAX_PAUSE));
+        state.paused_until = state.paused_until.max(now + pause.min(MAX_PAUSE));
     }
 
     /// When a pause ends, and how much of the endpoint is in use.
     pub(super) fn load(&self) -> (Instant, f64) {
         let state = lock(&self.state);
-        (state.not_before, state.in_flight as f64 / state.limit)
+        (state.paused_until, state.in_flight as f64 / state.limit)
     }
 }
 

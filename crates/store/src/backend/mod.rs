@@ -9,6 +9,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use chainwake_schema::{Index, Kind, Placement, Row, Value};
 
+use tokio::sync::Notify;
+
 use crate::error::{Result, StoreError};
 use crate::layout::Table;
 
@@ -17,6 +19,9 @@ pub(crate) trait Backend: Display + Send + Sync {
     fn dialect(&self) -> &'static dyn Dialect;
 
     async fn connect(&self, role: Role) -> Result<Box<dyn Connection>>;
+
+    /// Wakes whenever something may have been committed. It never returns.
+    async fn listen(&self, wake: &Notify);
 }
 
 #[derive(Clone, Copy)]
@@ -36,6 +41,12 @@ pub(crate) trait Connection: Send {
     /// Runs statements that have no parameters and no result.
     async fn run(&mut self, sql: &str) -> Result<()>;
 
+    /// Like [`Connection::run`], without waiting where that saves a round trip. It is for statements
+    /// that fail only if the connection does, which the next statement then shows.
+    async fn send(&mut self, sql: &str) -> Result<()> {
+        self.run(sql).await
+    }
+
     /// Runs a statement and collects its result, which may be empty.
     async fn query(&mut self, statement: &Statement, budget: &mut ByteBudget) -> Result<Vec<Row>>;
 
@@ -51,6 +62,11 @@ pub(crate) trait Connection: Send {
 /// The spellings that differ among databases. Text compares by bytes and numbers as numbers in all.
 pub(crate) trait Dialect: Send + Sync {
     fn begin(&self, role: Role) -> &'static str;
+
+    /// Commits, and tells those who listen.
+    fn commit(&self) -> &'static str {
+        "COMMIT"
+    }
 
     /// Selects `name` and `is_ours` for everything that takes up a table's name.
     fn list_tables(&self) -> &'static str;
@@ -101,6 +117,17 @@ pub(crate) trait Dialect: Send + Sync {
     /// The list holds all, or else any, of `items`, which are not null.
     fn list_holds(&self, list: &Operand, all: bool, items: Vec<Value>, parameters: &mut Parameters)
     -> String;
+
+    /// The exact sum, as a decimal number.
+    fn sum(&self, value: &str) -> String;
+
+    /// The mean to 18 places, with halves rounded away from zero.
+    fn average(&self, value: &str) -> String;
+
+    /// `min` or `max`, comparable as its argument is.
+    fn extreme(&self, function: &str, value: &str, _kind: &Kind) -> String {
+        format!("{function}({value})")
+    }
 
     fn json_contains(&self, json: &str, part: &str) -> String;
 
@@ -162,10 +189,10 @@ impl ByteBudget {
     }
 
     fn spend(&mut self, row: Vec<Value>) -> Result<Row> {
-        self.used += row.iter().map(|value| size_of::<Value>() / 4 + value.payload_size()).sum::<usize>();
+        self.used += row.iter().map(|value| size_of::<Value>().max(value.payload_size())).sum::<usize>();
         if self.used > self.limit {
             return Err(StoreError::OverLimit(format!(
-                "the result passes the limit of {} bytes",
+                "the rows for one response pass the limit of {} bytes",
                 self.limit
             )));
         }

@@ -1,12 +1,13 @@
 //! Turns a query into one SQL statement, for any dialect.
 
+mod aggregate;
 mod filter;
 mod scope;
 
 use chainwake_schema::{EntityId, Filter, Kind, Order, Path, Query, Value};
 
 use self::scope::Scope;
-use crate::backend::{Parameters, Statement};
+use crate::backend::{Operand, Parameters, Statement};
 use crate::error::Result;
 use crate::layout::Layout;
 
@@ -21,6 +22,9 @@ pub struct Select<'a> {
     pub query: &'a Query,
     /// Restricts it to the children of these rows. The query's limit and offset then count for each.
     pub parents: Option<Parents<'a>>,
+    /// Makes it one row for each group with the same values in these fields, or for all rows if there is no
+    /// field. A path is then `count`, or one of `key`, `sum`, `avg`, `min` and `max` followed by a field.
+    pub group_by: Option<&'a [String]>,
 }
 
 /// The rows that a relation must point at.
@@ -60,7 +64,10 @@ impl<'a> Planner<'a> {
 
     /// `max_rows` bounds the whole result.
     pub(crate) fn select(mut self, select: Select<'_>, max_rows: Option<u64>) -> Result<Plan> {
-        let Select { entity, columns, query, parents } = select;
+        let Select { entity, columns, query, parents, group_by } = select;
+        if let Some(keys) = group_by {
+            return self.aggregate(select, keys, max_rows);
+        }
         let mut scope = self.scope(entity);
         let columns =
             columns.iter().map(|path| self.operand(&mut scope, path)).collect::<Result<Vec<_>>>()?;
@@ -124,20 +131,24 @@ impl<'a> Planner<'a> {
             if !operand.kind.is_ordered() {
                 return Err(scope::invalid(&key.path, "cannot be sorted by"));
             }
-            let direction = if key.descending { " DESC" } else { "" };
+            keys += &sort_key(&operand, key);
             if operand.sql == id {
-                return Ok(format!("{keys}{id}{direction}"));
+                return Ok(keys);
             }
-            // Left out where it cannot matter, so that an index serves either direction.
-            let nulls = match (operand.nullable, key.nulls_first) {
-                (false, _) => "",
-                (true, true) => " NULLS FIRST",
-                (true, false) => " NULLS LAST",
-            };
-            keys += &format!("{}{direction}{nulls}, ", operand.sql);
+            keys += ", ";
         }
         Ok(keys + &id)
     }
+}
+
+fn sort_key(operand: &Operand, order: &Order) -> String {
+    // Left out where it cannot matter, so that an index serves either direction.
+    let nulls = match (operand.nullable, order.nulls_first) {
+        (false, _) => "",
+        (true, true) => " NULLS FIRST",
+        (true, false) => " NULLS LAST",
+    };
+    format!("{}{}{nulls}", operand.sql, if order.descending { " DESC" } else { "" })
 }
 
 /// Written out, not bound, so that a prepared plan knows how few rows are wanted.

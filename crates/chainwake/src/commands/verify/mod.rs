@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use chainwake_engine::{Indexer, Options, Project, Until};
 use chainwake_source::evm::Chain;
-use chainwake_store::{ChainStatus, Database, Reader, StoreOptions};
+use chainwake_store::{ChainStatus, Database, Reader, ReaderOptions, StoreOptions};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
@@ -21,7 +21,7 @@ use crate::cli::Audit;
 use crate::config::WORK_FOLDER;
 use crate::terminal::Terminal;
 
-const STATEMENT_TIME: Duration = Duration::from_secs(600);
+const PATIENT: ReaderOptions = ReaderOptions { statement_time: Duration::from_secs(600), connections: 1 };
 
 struct Runner<'a> {
     until: Until,
@@ -42,7 +42,7 @@ pub(super) async fn verify(files: ProjectFiles, audit: &Audit, terminal: &Termin
             chain.name
         ));
     }
-    let live = Reader::open(&project.database, STATEMENT_TIME).await?;
+    let live = Reader::open(&project.database, PATIENT).await?;
     if audit.repair {
         project.database.check_idle().await.context("--repair needs the indexer to be stopped")?;
     }
@@ -130,7 +130,7 @@ async fn examine(project: &Project, live: &Reader, scratch: &Path, runner: &Runn
             ));
         }
     }
-    let mut truth = Reader::open(&database, STATEMENT_TIME).await?.snapshot(usize::MAX).await?;
+    let mut truth = Reader::open(&database, PATIENT).await?.snapshot(usize::MAX).await?;
     findings.differences.extend(
         compare_tables((live.schema(), &mut snapshot), (&project.definition.schema, &mut truth)).await?,
     );

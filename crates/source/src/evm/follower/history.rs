@@ -26,9 +26,9 @@ impl Follower {
             if anchor.number > head.number {
                 continue;
             }
-            let is_canonical =
-                if self.anchor == Some(anchor) { Ok(true) } else { node.is_canonical(anchor, head).await };
-            if is_canonical.inspect_err(|_| self.archive.put_back(entry.clone()))? {
+            let is_lost =
+                if self.anchor == Some(anchor) { Ok(false) } else { self.is_lost(node, anchor, head).await };
+            if !is_lost.inspect_err(|_| self.archive.put_back(entry.clone()))? {
                 self.send_final(blocks, (*entry.heights.end()).min(self.end()), anchor).await;
             } else {
                 entry.evict();
@@ -49,12 +49,8 @@ impl Follower {
             return Ok(false);
         }
         let mut backfill =
-            Backfill::new(self.pool.clone(), self.chain.contracts.clone(), self.first_open..=last);
+            Backfill::new(self.pool.clone(), self.chain.contracts.clone(), self.first_open..=last, anchor);
         while let Some((blocks, through)) = backfill.next().await? {
-            if through == last {
-                // The anchor was read first, so if it still stands, all that was read since is on its fork.
-                self.check_anchor(node, anchor, &node.head().await?).await?;
-            }
             self.archive.add(self.first_open..=through, blocks.iter(), anchor);
             self.send_final(blocks, through, anchor).await;
         }

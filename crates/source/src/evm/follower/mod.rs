@@ -6,6 +6,7 @@ mod watcher;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tokio::time::{Instant, timeout};
 
@@ -13,7 +14,7 @@ use super::Chain;
 use super::node::Node;
 use super::wire::Header;
 use crate::archive::Archive;
-use crate::rpc::{Cause, Failure, Pool};
+use crate::rpc::{Cause, Failure, Member, Pool};
 use crate::{Block, BlockId, Outbox, Resume, Update};
 
 /// Blocks this close to the head are read as recent even where they are final. A node behind a
@@ -36,6 +37,9 @@ pub(super) struct Follower {
     recent: VecDeque<Arc<Block>>,
     finality_checked: Option<Instant>,
     lower_head_since: Option<Instant>,
+    /// Since when one endpoint alone says that a final block is gone.
+    doubted_since: Option<Instant>,
+    head_seen: Option<(u64, Instant)>,
 }
 
 /// Why a step was cut short. What it had sent by then stands.
@@ -68,21 +72,22 @@ impl Follower {
             recent,
             finality_checked: None,
             lower_head_since: None,
+            doubted_since: None,
+            head_seen: None,
         }
     }
 
     pub(super) async fn run(mut self) {
-        let (pool, mut announcer, mut heads_reached) = (self.pool.clone(), None, 0);
+        let (pool, mut announcer) = (self.pool.clone(), None);
         while self.first_open <= self.end() {
             let member = if let Some(member) = announcer.take() { member } else { pool.pick(None).await };
             match self.step(&member.node).await {
                 Ok(is_at_head) => {
                     pool.succeeded(&member);
-                    heads_reached += usize::from(is_at_head);
-                    // The first endpoint to be asked may be the one that lags.
-                    if is_at_head && heads_reached >= pool.members().len() {
-                        self.report_caught_up().await;
-                        announcer = timeout(self.chain.timing.poll, pool.notified()).await.ok();
+                    pool.health.set_problem(self.frozen_head());
+                    if is_at_head {
+                        member.node.was_reached.store(true, Relaxed);
+                        announcer = self.wait_at_head().await;
                     }
                 }
                 Err(Interruption::Diverged(block)) => return self.outbox.send(Update::Diverged(block)).await,
@@ -97,6 +102,33 @@ impl Follower {
         }
         pool.health.set_problem(None);
         self.report_caught_up().await;
+    }
+
+    /// Gives the endpoint that announced a block, if one did.
+    async fn wait_at_head(&mut self) -> Option<Arc<Member<Node>>> {
+        // The first endpoint to be asked may be the one that lags.
+        let is_heard = |member: &Arc<Member<Node>>| {
+            member.node.was_reached.load(Relaxed) || self.pool.is_hopeless(member)
+        };
+        if self.pool.members().iter().all(is_heard) {
+            self.report_caught_up().await;
+        }
+        let pause = if self.has_caught_up { self.chain.timing.poll } else { self.chain.timing.backoff };
+        timeout(pause, self.pool.notified()).await.ok().flatten()
+    }
+
+    /// A node that has stopped syncing answers like any other.
+    fn frozen_head(&mut self) -> Option<String> {
+        let head = self.pool.health.head()?;
+        let (_, since) = *self
+            .head_seen
+            .insert(self.head_seen.filter(|(seen, _)| *seen == head).unwrap_or((head, Instant::now())));
+        let problem = (since.elapsed() >= self.chain.timing.frozen_head)
+            .then(|| format!("no node has shown a block after {head} for a long time"))?;
+        if self.pool.health.problem().is_none() {
+            tracing::warn!("{}: {problem}", self.chain.name);
+        }
+        Some(problem)
     }
 
     async fn report_caught_up(&mut self) {

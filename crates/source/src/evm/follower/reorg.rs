@@ -1,5 +1,6 @@
 //! Finds where the chain left what has been sent.
 
+use futures_util::future::join_all;
 use tokio::time::Instant;
 
 use super::{Follower, Interruption, Result};
@@ -51,7 +52,7 @@ impl Follower {
     }
 
     /// How many of the first `visible` recent blocks are canonical.
-    async fn count_canonical(&self, node: &Node, head: &Header, visible: usize) -> Result<usize> {
+    async fn count_canonical(&mut self, node: &Node, head: &Header, visible: usize) -> Result<usize> {
         let (mut low, mut high) = (0, visible);
         // The newest first, since it nearly always is; then by halves.
         let mut probe = visible.saturating_sub(1);
@@ -63,27 +64,40 @@ impl Follower {
             }
             probe = low.midpoint(high);
         }
-        match self.anchor {
-            Some(anchor) if low == 0 => self.check_anchor(node, anchor, head).await.map(|()| 0),
-            _ => Ok(low),
+        if let Some(anchor) = self.anchor.filter(|_| low == 0)
+            && self.is_lost(node, anchor, head).await?
+        {
+            return Err(Interruption::Diverged(anchor));
         }
+        Ok(low)
     }
 
-    /// Losing a final block costs a rebuild, so a second endpoint has to agree where there is one.
-    pub(super) async fn check_anchor(&self, node: &Node, anchor: BlockId, head: &Header) -> Result<()> {
-        if node.is_canonical(anchor, head).await? {
-            return Ok(());
+    /// Whether a final block has left the chain. That costs a rebuild, so other endpoints are asked too.
+    pub(super) async fn is_lost(&mut self, node: &Node, block: BlockId, head: &Header) -> Result<bool> {
+        if node.is_canonical(block, head).await? {
+            self.doubted_since = None;
+            return Ok(false);
         }
-        let other = self.pool.pick(Some(node)).await;
-        let second_opinion = async { other.node.is_canonical(anchor, &other.node.head().await?).await };
-        if second_opinion.await.unwrap_or(false) {
-            return Err(Failure::new(
-                Cause::Refused,
-                format!("it disagrees about the final block {}", anchor.number),
-            )
-            .into());
+        let others =
+            self.pool.members().iter().map(|member| &member.node).filter(|other| !std::ptr::eq(*other, node));
+        let opinions = join_all(
+            others
+                .map(|other| async move { other.is_canonical(block, &other.head().await?).await })
+                .collect::<Vec<_>>(),
+        )
+        .await;
+        let has_waited =
+            self.doubted_since.get_or_insert_with(Instant::now).elapsed() >= self.chain.timing.lower_head;
+        let is_denied = opinions.iter().any(|opinion| matches!(opinion, Ok(true)));
+        if is_denied || !(opinions.is_empty() || opinions.iter().any(|opinion| opinion.is_ok()) || has_waited)
+        {
+            let message = format!(
+                "it says that the final block {} left the chain, and no other endpoint agrees",
+                block.number
+            );
+            return Err(Failure::new(Cause::Refused, message).into());
         }
-        Err(Interruption::Diverged(anchor))
+        Ok(true)
     }
 
     /// Whether a lower head has logs at heights where we found none, which makes it another fork.

@@ -31,6 +31,10 @@ impl Dialect for PostgresDialect {
         }
     }
 
+    fn commit(&self) -> &'static str {
+        "NOTIFY chainwake; COMMIT"
+    }
+
     fn list_tables(&self) -> &'static str {
         "SELECT relname::text, EXISTS (SELECT FROM pg_constraint
              WHERE conrelid = pg_class.oid AND contype = 'p' AND starts_with(conname, '_chainwake'))
@@ -132,6 +136,16 @@ impl Dialect for PostgresDialect {
             ),
         };
         format!("{} {operator} {operand}", list.sql)
+    }
+
+    fn sum(&self, value: &str) -> String {
+        format!("sum({value})::numeric")
+    }
+
+    /// In whole numbers, since the precision of `/` depends on its operands.
+    fn average(&self, value: &str) -> String {
+        let (sum, count) = (self.sum(value), format!("count({value})"));
+        format!("(div(abs({sum}) * 2e18 + {count}, 2 * nullif({count}, 0)) * sign({sum}) * 1e-18)")
     }
 
     fn json_contains(&self, json: &str, part: &str) -> String {

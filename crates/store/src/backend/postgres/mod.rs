@@ -8,13 +8,15 @@ mod tls;
 use std::collections::HashMap;
 use std::error::Error as _;
 use std::fmt;
+use std::future::poll_fn;
 use std::path::Path;
 use std::pin::pin;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use chainwake_schema::Row;
-use futures_util::{SinkExt, TryStreamExt};
+use futures_util::{FutureExt, SinkExt, TryStreamExt};
+use tokio::sync::Notify;
 use tokio_postgres::config::Host;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::{Client, Config};
@@ -35,7 +37,7 @@ const ROWS_PER_COPY_MESSAGE: usize = 512;
 const WRITER_SETTINGS: &str = "SELECT set_config(name, wanted, false) FROM pg_settings JOIN (VALUES
     ('client_connection_check_interval', '500'), ('tcp_keepalives_idle', '10'), ('tcp_keepalives_interval', '5'),
     ('tcp_keepalives_count', '3'), ('statement_timeout', '0'), ('idle_in_transaction_session_timeout', '0'),
-    ('jit', 'off')) AS ours (name, wanted) USING (name)";
+    ('lock_timeout', '10000'), ('jit', 'off')) AS ours (name, wanted) USING (name)";
 /// One lock for each schema, held until the session that writes ends.
 const TAKE_LOCK: &str =
     "SELECT pg_try_advisory_lock(hashtext('chainwake'), hashtext(coalesce(current_schema(), '')))";
@@ -53,6 +55,13 @@ struct PostgresConnection {
 impl Postgres {
     pub(crate) fn new(url: &str, base: &Path) -> Result<Self> {
         let invalid = |cause| StoreError::Refused(format!("the PostgreSQL URL is not valid: {cause}"));
+        // The driver would take the rest of such a password for the host, and messages name the host.
+        if url
+            .split_once('@')
+            .is_some_and(|(_, rest)| rest.split('?').next().is_some_and(|address| address.contains('@')))
+        {
+            return Err(invalid("write `@` in a user or password as `%40`".into()));
+        }
         let (url, tls) = tls::split_options(url, base).map_err(invalid)?;
         let mut config: Config = url.parse().map_err(|error| invalid(describe(&error)))?;
         if config.get_application_name().is_none() {
@@ -111,6 +120,23 @@ impl Backend for Postgres {
         let silent = |_| StoreError::Unavailable(format!("no answer within {CONNECT_TIMEOUT:?}"));
         Ok(Box::new(tokio::time::timeout(CONNECT_TIMEOUT, self.open(role)).await.map_err(silent)??))
     }
+
+    async fn listen(&self, wake: &Notify) {
+        loop {
+            if let Ok(Ok((client, mut socket))) =
+                tokio::time::timeout(CONNECT_TIMEOUT, self.config.connect(self.tls.clone())).await
+            {
+                let subscribe = client.batch_execute("LISTEN chainwake").map(|_| wake.notify_one());
+                let relay = async move {
+                    while let Some(Ok(_)) = poll_fn(|task| socket.poll_message(task)).await {
+                        wake.notify_one();
+                    }
+                };
+                tokio::join!(subscribe, relay);
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
 }
 
 impl PostgresConnection {
@@ -131,6 +157,11 @@ impl PostgresConnection {
 impl Connection for PostgresConnection {
     async fn run(&mut self, sql: &str) -> Result<()> {
         Ok(self.client.batch_execute(sql).await?)
+    }
+
+    /// The first poll queues the request, in order before any later one.
+    async fn send(&mut self, sql: &str) -> Result<()> {
+        Ok(self.client.batch_execute(sql).now_or_never().unwrap_or(Ok(()))?)
     }
 
     async fn query(&mut self, statement: &Statement, budget: &mut ByteBudget) -> Result<Vec<Row>> {
@@ -201,9 +232,13 @@ impl From<tokio_postgres::Error> for StoreError {
         let message = format!("PostgreSQL: {}", report.message());
         match &report.code().code()[..2] {
             _ if *report.code() == SqlState::QUERY_CANCELED => Self::too_slow(),
-            // Connection, rollback, resources, operator and system; and a standby that is not yet promoted.
+            // Connection, rollback, resources, operator and system; a lock that stays held; and a standby that is not yet promoted.
             "08" | "40" | "53" | "57" | "58" => Self::Unavailable(message),
-            _ if *report.code() == SqlState::READ_ONLY_SQL_TRANSACTION => Self::Unavailable(message),
+            _ if [SqlState::LOCK_NOT_AVAILABLE, SqlState::READ_ONLY_SQL_TRANSACTION]
+                .contains(report.code()) =>
+            {
+                Self::Unavailable(message)
+            }
             _ => Self::Refused(message),
         }
     }

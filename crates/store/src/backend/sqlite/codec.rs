@@ -38,6 +38,10 @@ pub(super) fn decode(stored: ValueRef<'_>, kind: &Kind) -> Result<Value, Invalid
             kind,
             &serde_json::from_slice(json).map_err(|error| InvalidValue(error.to_string()))?,
         ),
+        // An exact sum of floats.
+        (ValueRef::Text(text), Kind::Scalar(Scalar::Float)) => {
+            Value::float(String::from_utf8_lossy(text).parse().unwrap_or(f64::NAN))
+        }
         (ValueRef::Text(text), Kind::Scalar(scalar)) => Value::parse(*scalar, &String::from_utf8_lossy(text)),
         (ValueRef::Text(text), _) => Ok(Value::text(&String::from_utf8_lossy(text))),
         (other, _) => Err(InvalidValue::expected("the column's type", other.data_type())),

@@ -88,6 +88,19 @@ impl Dialect for SqliteDialect {
         }
     }
 
+    fn sum(&self, value: &str) -> String {
+        format!("chainwake_sum({value}) COLLATE decimal")
+    }
+
+    fn average(&self, value: &str) -> String {
+        format!("chainwake_average({value}) COLLATE decimal")
+    }
+
+    fn extreme(&self, function: &str, value: &str, kind: &Kind) -> String {
+        let is_decimal = matches!(kind, Kind::Scalar(Scalar::BigInt | Scalar::BigDecimal));
+        format!("{function}({value}){}", if is_decimal { " COLLATE decimal" } else { "" })
+    }
+
     fn json_contains(&self, json: &str, part: &str) -> String {
         format!("chainwake_contains({json}, {part})")
     }

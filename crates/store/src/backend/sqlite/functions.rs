@@ -1,13 +1,55 @@
 //! What PostgreSQL has and SQLite lacks. Only the collation appears in a table's definition.
 
+use bigdecimal::num_bigint::BigInt;
+use bigdecimal::{BigDecimal, Signed};
 use chainwake_schema::Decimal;
-use rusqlite::functions::FunctionFlags;
+use rusqlite::functions::{Aggregate, Context, FunctionFlags};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Error, Result};
 use serde_json::Value as Json;
 
+const FLAGS: FunctionFlags = FunctionFlags::SQLITE_UTF8.union(FunctionFlags::SQLITE_DETERMINISTIC);
+
+/// Adds exactly, and makes its result from the sum and the count.
+struct Total(fn(BigDecimal, u64) -> BigDecimal);
+
+impl Aggregate<(BigDecimal, u64), Option<String>> for Total {
+    fn init(&self, _: &mut Context<'_>) -> Result<(BigDecimal, u64)> {
+        Ok(Default::default())
+    }
+
+    fn step(&self, call: &mut Context<'_>, (sum, count): &mut (BigDecimal, u64)) -> Result<()> {
+        let number = match call.get_raw(0) {
+            ValueRef::Null => return Ok(()),
+            ValueRef::Integer(number) => Ok(number.into()),
+            // Its shortest spelling, which is what PostgreSQL holds.
+            ValueRef::Real(number) => number.to_string().parse::<BigDecimal>(),
+            text => text.as_str()?.parse(),
+        };
+        *sum += number.map_err(|error| Error::UserFunctionError(error.into()))?;
+        *count += 1;
+        Ok(())
+    }
+
+    fn finalize(&self, _: &mut Context<'_>, total: Option<(BigDecimal, u64)>) -> Result<Option<String>> {
+        Ok(total
+            .filter(|(_, count)| *count > 0)
+            .map(|(sum, count)| self.0(sum, count).normalized().to_plain_string()))
+    }
+}
+
+fn average(sum: BigDecimal, count: u64) -> BigDecimal {
+    let (doubled, _) = sum.abs().double().with_scale(18).into_bigint_and_scale();
+    BigDecimal::new(
+        (doubled + count) / (BigInt::from(count) * 2) * sum.signum().with_scale(0).into_bigint_and_scale().0,
+        18,
+    )
+}
+
 pub(super) fn register(connection: &Connection) -> Result<()> {
     connection.create_collation("decimal", Decimal::compare_text)?;
+    connection.create_aggregate_function("chainwake_sum", 1, FLAGS, Total(|sum, _| sum))?;
+    connection.create_aggregate_function("chainwake_average", 1, FLAGS, Total(average))?;
     register_test(connection, "chainwake_contains", |whole, part| match (whole, part) {
         // At the top only, an array also contains each of its scalars.
         (Json::Array(items), part) if !part.is_array() && !part.is_object() => items.contains(part),
@@ -29,8 +71,7 @@ fn register_test(connection: &Connection, name: &str, test: fn(&Json, &Json) -> 
     let parse = |text: ValueRef<'_>| -> Result<Json> {
         serde_json::from_str(text.as_str()?).map_err(|error| Error::UserFunctionError(error.into()))
     };
-    let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
-    connection.create_scalar_function(name, 2, flags, move |call| {
+    connection.create_scalar_function(name, 2, FLAGS, move |call| {
         if call.get_raw(0) == ValueRef::Null {
             return Ok(None);
         }

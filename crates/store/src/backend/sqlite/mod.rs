@@ -13,6 +13,7 @@ use std::{fmt, io};
 use async_trait::async_trait;
 use chainwake_schema::Row;
 use rusqlite::{ErrorCode, OpenFlags, params_from_iter};
+use tokio::sync::Notify;
 use tokio::task::block_in_place;
 
 use self::codec::{Bound, decode};
@@ -24,6 +25,9 @@ use crate::layout::Table;
 const WRITER_SETTINGS: &str =
     "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
     PRAGMA cache_size = -24000; PRAGMA journal_size_limit = 67108864; PRAGMA threads = 2";
+
+/// SQLite tells no other process of a commit, and looking takes microseconds.
+const COMMIT_POLL: Duration = Duration::from_millis(20);
 
 pub(crate) struct Sqlite {
     path: PathBuf,
@@ -98,6 +102,13 @@ impl Backend for Sqlite {
 
     async fn connect(&self, role: Role) -> Result<Box<dyn Connection>> {
         Ok(Box::new(block_in_place(|| self.open(role))?))
+    }
+
+    async fn listen(&self, wake: &Notify) {
+        loop {
+            tokio::time::sleep(COMMIT_POLL).await;
+            wake.notify_one();
+        }
     }
 }
 

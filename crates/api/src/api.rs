@@ -1,0 +1,105 @@
+//! The API of one database, which follows its commits and its schema.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use chainwake_schema::Schema;
+use chainwake_store::{ChainStatus, Database, Reader, ReaderOptions, Stamps, StoreError};
+use subtle::ConstantTimeEq;
+use tokio::sync::{Mutex, watch};
+
+use crate::error::Result;
+use crate::live::LiveQueries;
+use crate::service::Service;
+use crate::{Limits, Request};
+
+/// How an [`Api`] behaves.
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// How much a request may ask for.
+    pub limits: Limits,
+    /// How to use the database.
+    pub reader: ReaderOptions,
+    /// Opens what is `@private`. An empty one opens nothing.
+    pub token: String,
+    /// The project's own schema. What it marks `@private` is hidden even before an indexer has stored that.
+    pub local_schema: Option<Arc<Schema>>,
+    /// Leaves `squidStatus` out.
+    pub hides_squid_status: bool,
+    /// Where GraphiQL's packages may be installed.
+    pub node_modules: PathBuf,
+}
+
+/// What a request may see.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Access {
+    /// All that is not `@private`.
+    Public,
+    /// Everything.
+    Full,
+}
+
+/// The GraphQL API of one database. It connects when first needed, so it can start before the tables exist.
+pub struct Api {
+    pub(crate) database: Database,
+    pub(crate) settings: Settings,
+    pub(crate) stamps: watch::Sender<Arc<Stamps>>,
+    pub(crate) live: LiveQueries,
+    /// With the indexer's session that it was checked against.
+    service: Mutex<Option<(u64, Arc<Service>)>>,
+}
+
+impl Access {
+    pub(crate) fn sees(self, is_private: bool) -> bool {
+        self == Self::Full || !is_private
+    }
+}
+
+impl Api {
+    /// Connects to nothing yet.
+    pub fn new(database: Database, settings: Settings) -> Self {
+        let live = LiveQueries::new(settings.reader.connections);
+        Self { database, settings, stamps: watch::Sender::default(), live, service: Mutex::default() }
+    }
+
+    /// Fails if no API can be made of this schema, as when the names that it derives collide.
+    pub fn check(schema: &Schema) -> Result<(), String> {
+        [Access::Full, Access::Public]
+            .into_iter()
+            .try_for_each(|access| crate::service::View::new(schema, access, true).map(drop))
+    }
+
+    /// What the holder of this `Authorization` may see. A wrong token is like none, since front ends
+    /// send tokens that are meant for others.
+    pub(crate) fn access(&self, authorization: &str) -> Access {
+        let given = authorization
+            .split_once(' ')
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .map_or("", |(_, token)| token);
+        let matches = !given.is_empty() && bool::from(given.as_bytes().ct_eq(self.settings.token.as_bytes()));
+        if matches { Access::Full } else { Access::Public }
+    }
+
+    pub(crate) async fn service(&self) -> Result<Arc<Service>, StoreError> {
+        let session = self.stamps.borrow().session;
+        let mut current = self.service.lock().await;
+        if let Some((_, service)) = current.as_ref().filter(|(checked, _)| *checked == session) {
+            return Ok(service.clone());
+        }
+        let reader = Reader::open(&self.database, self.settings.reader).await?;
+        let mut schema = reader.snapshot(usize::MAX).await?.manifest().await?.parse_schema()?;
+        self.settings.local_schema.iter().for_each(|local| schema.hide_like(local));
+        let service = Arc::new(Service::new(reader, schema, &self.settings).map_err(StoreError::Refused)?);
+        Ok(current.insert((session, service)).1.clone())
+    }
+
+    /// The status of each chain.
+    pub async fn chains(&self) -> Result<Vec<ChainStatus>, StoreError> {
+        self.service().await?.reader.snapshot(usize::MAX).await?.chains().await
+    }
+
+    /// The JSON of the response. A subscription gives its present result.
+    pub async fn execute(&self, request: &Request, access: Access) -> Result<Vec<u8>> {
+        Ok(self.service().await?.execute(request, access).await?.json)
+    }
+}

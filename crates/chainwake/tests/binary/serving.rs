@@ -40,7 +40,7 @@ fn requests_come_by_get_and_post_and_bad_ones_are_refused() {
 
     let aliases: String = (0..1000).map(|at| format!("a{at}: id ")).collect();
     for (query, status, message) in [
-        ("{ accounts { nope } }".to_owned(), 400, "nope"),
+        ("{ accounts { id nope } }".to_owned(), 400, "nope"),
         ("{ accounts(limit: -1) { id } }".to_owned(), 400, "`limit` cannot be negative"),
         (format!("{{ accounts {{ {aliases} }} }}"), 400, "limit of 1000 fields"),
         (

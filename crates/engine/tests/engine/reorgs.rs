@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use chainwake_testkit::{NodeSpec, SimChain, TestStore, on_every_store};
 
-use crate::rig::{CELL, Rig, get, is_at_head, record, set, steady_chain, wait_until};
+use crate::rig::{Rig, cell, is_at_head, record, set, steady_chain, wait_until};
 
 on_every_store!(
     set_delete_set_and_the_last_is_reorged,
@@ -38,11 +38,11 @@ fn set_delete_set_and_the_last_is_reorged(store: &TestStore) {
 fn an_old_row_first_touched_in_a_reorged_block(store: &TestStore) {
     let (chain, node) = steady_chain(1, 99);
     let handler = |event: &crate::rig::Event, store: &mut _| match event.block {
-        1 => ["changed", "removed"].into_iter().for_each(|id| set(store, id, Some(1))),
+        1 => ["changed", "removed"].into_iter().try_for_each(|id| set(store, id, Some(1))),
         100 => [("changed", Some(2)), ("removed", None)]
             .into_iter()
-            .for_each(|(id, value)| set(store, id, value)),
-        _ => {}
+            .try_for_each(|(id, value)| set(store, id, value)),
+        _ => Ok(()),
     };
     let mut rig = Rig::new(store.another(), handler).with(&chain, &[node.url()]);
     // Each in a process of its own, so that nothing is in a cache.
@@ -71,8 +71,8 @@ fn a_second_reorg_to_the_same_point(store: &TestStore) {
 fn a_reorg_on_one_chain_after_another_changed_the_same_row(store: &TestStore) {
     let ((first, first_node), (second, second_node)) = (steady_chain(1, 0), steady_chain(100, 0));
     let add_chain_id = |event: &crate::rig::Event, store: &mut _| {
-        let sum = get(store, CELL, "sum").unwrap_or(0) + event.chain as i64;
-        set(store, "sum", Some(sum));
+        let sum = cell(store, "sum")?.unwrap_or(0) + event.chain as i64;
+        set(store, "sum", Some(sum))
     };
     let mut rig = Rig::new(store.another(), add_chain_id)
         .with(&first, &[first_node.url()])

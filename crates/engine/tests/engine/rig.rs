@@ -14,7 +14,7 @@ use chainwake_engine::{
 use chainwake_schema::{EntityId, Row, Schema, Value};
 use chainwake_source::evm::{Abi, Arg, Chain, Contracts, Finality, Subscription};
 use chainwake_source::{Block, Timing};
-use chainwake_store::{ChainStatus, Database, Definition, Reader, Store};
+use chainwake_store::{ChainStatus, Database, Definition, Reader, Store, WriteError};
 use chainwake_testkit::{ChainSpec, NodeSpec, SimChain, SimNode, TestStore};
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
@@ -28,7 +28,7 @@ const SCHEMA: &str = "
     type Cell @entity { value: Int! }
     type Seen @entity { value: Int! @index }
     type Badge @entity { value: Int! @unique  cell: Cell }";
-pub(crate) const CELL: EntityId = EntityId(0);
+const CELL: EntityId = EntityId(0);
 pub(crate) const SEEN: EntityId = EntityId(1);
 pub(crate) const BADGE: EntityId = EntityId(2);
 
@@ -41,7 +41,8 @@ pub(crate) struct Event {
     pub(crate) amount: i64,
 }
 
-type Handler = Arc<dyn Fn(&Event, &mut Store) + Send + Sync>;
+pub(crate) type Handled = Result<(), WriteError>;
+type Handler = Arc<dyn Fn(&Event, &mut Store) -> Handled + Send + Sync>;
 
 pub(crate) struct Rig {
     pub(crate) chains: Vec<SimChain>,
@@ -97,11 +98,8 @@ impl Handlers for Started {
                 to: to.to_string(),
                 amount: (amount.as_limbs()[0] % 1009) as i64,
             };
-            let store = &mut *self.1.borrow_mut();
-            // After a failure of the database, any call may fail. The engine notices that by itself.
-            if store.failure().is_none() {
-                (self.0.handler)(&event, store);
-            }
+            (self.0.handler)(&event, &mut self.1.borrow_mut())
+                .map_err(|error| HandlerError(error.to_string()))?;
             if self.0.fuse.fetch_sub(1, Ordering::Relaxed) == 1 {
                 std::panic::resume_unwind(Box::new("a crash"));
             }
@@ -110,32 +108,27 @@ impl Handlers for Started {
     }
 }
 
-pub(crate) fn row(id: &str, value: i64) -> Row {
+fn row(id: &str, value: i64) -> Row {
     [Value::text(id), Value::Int(value)].into()
 }
 
-pub(crate) fn get(store: &mut Store, entity: EntityId, id: &str) -> Option<i64> {
-    store.get(entity, id).ok()??[1].as_int()
+pub(crate) fn cell(store: &mut Store, id: &str) -> Result<Option<i64>, WriteError> {
+    Ok(store.get(CELL, id)?.and_then(|row| row[1].as_int()))
 }
 
 /// Sets a cell, or removes it.
-pub(crate) fn set(store: &mut Store, id: &str, value: Option<i64>) {
-    check(match value {
+pub(crate) fn set(store: &mut Store, id: &str, value: Option<i64>) -> Handled {
+    match value {
         Some(value) => store.upsert(CELL, &[row(id, value)]),
         None => store.remove(CELL, &[Value::text(id)]),
-    });
-}
-
-#[track_caller]
-pub(crate) fn check(outcome: Result<(), chainwake_store::WriteError>) {
-    assert!(!matches!(outcome, Err(chainwake_store::WriteError::Rejected(_))), "{outcome:?}");
+    }
 }
 
 /// Records each event once, and sums what each account received on all chains.
-pub(crate) fn record(event: &Event, store: &mut Store) {
-    check(store.insert(SEEN, &[row(&event.id, event.amount)]));
-    let total = get(store, CELL, &event.to).unwrap_or(0) + event.amount;
-    set(store, &event.to, Some(total));
+pub(crate) fn record(event: &Event, store: &mut Store) -> Handled {
+    store.insert(SEEN, &[row(&event.id, event.amount)])?;
+    let total = cell(store, &event.to)?.unwrap_or(0) + event.amount;
+    set(store, &event.to, Some(total))
 }
 
 /// A chain with one transfer in each block, and a flawless node.
@@ -162,7 +155,7 @@ pub(crate) fn wait_until(what: &str, mut is_done: impl FnMut() -> bool) {
 impl Rig {
     pub(crate) fn new(
         store: TestStore,
-        handler: impl Fn(&Event, &mut Store) + Send + Sync + 'static,
+        handler: impl Fn(&Event, &mut Store) -> Handled + Send + Sync + 'static,
     ) -> Self {
         let options = Options { commit_interval: Duration::from_millis(30), ..Options::default() };
         let (archive, handler) = (tempfile::tempdir().unwrap(), Arc::new(handler));

@@ -15,7 +15,7 @@ use chainwake_store::Store;
 use chainwake_testkit::{ChainSpec, Faults, NodeSpec, SimChain, SimNode, TestStore};
 use fastrand::Rng;
 
-use crate::rig::{BADGE, CELL, Event, Rig, SEEN, check, get, record, set};
+use crate::rig::{BADGE, Event, Handled, Rig, SEEN, cell, record, set};
 
 /// Most of a seed's time is spent waiting.
 const THREADS: usize = 8;
@@ -54,27 +54,27 @@ fn run_seeds(default: Range<u64>, store: fn() -> TestStore) {
 }
 
 /// Inserts, updates, deletes and re-creates rows. What chains share commutes; the rest depends on order.
-fn handle(event: &Event, store: &mut Store) {
-    record(event, store);
+fn handle(event: &Event, store: &mut Store) -> Handled {
+    record(event, store)?;
     let shared = format!("mod-{}", event.amount % 4);
-    let residue = (get(store, CELL, &shared).unwrap_or(0) + event.amount) % 3;
-    set(store, &shared, Some(residue).filter(|residue| *residue != 0));
+    let residue = (cell(store, &shared)?.unwrap_or(0) + event.amount) % 3;
+    set(store, &shared, Some(residue).filter(|residue| *residue != 0))?;
 
     let own = format!("{}-{}", event.chain, event.amount % 5);
-    let digest = (get(store, CELL, &own).unwrap_or(7) * 31 + event.amount + event.block as i64) % 100_003;
+    let digest = (cell(store, &own)?.unwrap_or(7) * 31 + event.amount + event.block as i64) % 100_003;
     let key = Value::Int(event.chain as i64 * 10 + digest % 4);
     // Rows trade a unique key, found by a query that must see this block's own writes.
-    let holders = store.find(BADGE, &Filter::equal("value", key.clone()).into()).unwrap_or_default();
+    let holders = store.find(BADGE, &Filter::equal("value", key.clone()).into())?;
     let dropped: Vec<_> = holders.iter().map(|row| row[0].clone()).chain([Value::text(&own)]).collect();
-    check(store.remove(BADGE, &dropped));
+    store.remove(BADGE, &dropped)?;
+    if digest % 11 == 0 {
+        store.remove(SEEN, &[Value::text(&event.id)])?;
+    }
     if digest % 3 == 0 {
         return set(store, &own, None);
     }
-    set(store, &own, Some(digest));
-    check(store.insert(BADGE, &[[Value::text(&own), key, Value::text(&own)].into()]));
-    if digest % 11 == 0 {
-        check(store.remove(SEEN, &[Value::text(&event.id)]));
-    }
+    set(store, &own, Some(digest))?;
+    store.insert(BADGE, &[[Value::text(&own), key, Value::text(&own)].into()])
 }
 
 struct World {

@@ -149,14 +149,17 @@ impl Node {
 
     /// Some nodes cut a reply short without a word. Only the longest reply so far can have met such a cap.
     async fn all_logs(&self, filter: &LogFilter, search: &Search) -> Result<Vec<WireLog>, Failure> {
-        let logs = self.request_logs(filter, search).await?;
-        if logs.len() < self.most_logs.load(Relaxed).max(LEAST_HIDDEN_CAP) {
+        let most_logs = &self.most_logs[usize::from(matches!(search, Search::Block(_)))];
+        let reply = self.request_logs(filter, search).await?;
+        // Duplicates may count towards a cap, but they do not show that it is higher.
+        let (length, logs) = (reply.len(), tidy(reply));
+        if length < most_logs.load(Relaxed).max(LEAST_HIDDEN_CAP) {
             return Ok(logs);
         }
         let (first, last) = search.heights().into_inner();
         let last_found = logs.iter().map(|log| log.block_number).max().unwrap_or(last).clamp(first, last);
         let in_last_found = logs.iter().filter(|log| log.block_number >= last_found).count();
-        let is_as_long_as_before = self.most_logs.fetch_max(logs.len(), Relaxed) == logs.len();
+        let is_as_long_as_before = most_logs.fetch_max(logs.len(), Relaxed) == logs.len();
         let (Search::Range { witness, .. }, true) = (search, first < last) else {
             let mut all = match self.logs_of_receipts(search).await {
                 Ok(all) => all.unwrap_or_default(),
@@ -173,12 +176,12 @@ impl Node {
                 );
             }
             all.retain(|log| filter.matches(&log.address, log.topics.first()));
-            all.sort_by_key(WireLog::position);
-            all.dedup_by_key(|log| log.position());
+            let all = tidy(all);
             return Ok(if all.len() > logs.len() { all } else { logs });
         };
         let tail = Search::Range { heights: last_found..=last, witness: *witness };
-        if in_last_found == logs.len() || self.request_logs(filter, &tail).await?.len() > in_last_found {
+        if in_last_found == logs.len() || tidy(self.request_logs(filter, &tail).await?).len() > in_last_found
+        {
             return Err(Failure::new(Cause::Refused, "eth_getLogs: the reply may be cut short"));
         }
         Ok(logs)
@@ -234,21 +237,27 @@ impl From<&Header> for Block {
     }
 }
 
-/// Puts the wanted logs in chain order, each once, into their blocks.
-fn group(
-    mut logs: Vec<WireLog>,
-    contracts: &Contracts,
-    heights: &RangeInclusive<u64>,
-) -> Result<Vec<Block>, Failure> {
-    logs.retain(|log| {
-        log.removed != Some(true)
-            && heights.contains(&log.block_number)
-            && contracts.wants(log.block_number, &log.address, log.topics.first())
-    });
+/// The logs that stand, in chain order, each once.
+fn tidy(mut logs: Vec<WireLog>) -> Vec<WireLog> {
+    logs.retain(|log| log.removed != Some(true));
     if !logs.is_sorted_by_key(WireLog::position) {
         logs.sort_by_key(WireLog::position);
     }
     logs.dedup_by_key(|log| (log.position(), log.block_hash));
+    logs
+}
+
+/// Puts the wanted logs into their blocks.
+fn group(
+    logs: Vec<WireLog>,
+    contracts: &Contracts,
+    heights: &RangeInclusive<u64>,
+) -> Result<Vec<Block>, Failure> {
+    let mut logs = tidy(logs);
+    logs.retain(|log| {
+        heights.contains(&log.block_number)
+            && contracts.wants(log.block_number, &log.address, log.topics.first())
+    });
     let mut blocks = Vec::new();
     for same_height in logs.chunk_by(|left, right| left.block_number == right.block_number) {
         let WireLog { block_number: number, block_hash: hash, .. } = same_height[0];

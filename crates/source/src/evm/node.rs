@@ -21,8 +21,8 @@ const MAX_NULL_ROUNDS: u64 = 64;
 pub(super) struct Node {
     pub(super) endpoint: Endpoint,
     pub(super) width: Mutex<Width>,
-    /// The most logs in one reply so far. A hidden cap cannot be lower.
-    pub(super) most_logs: AtomicUsize,
+    /// The most logs in one reply so far, by range and by hash. A hidden cap cannot be lower.
+    pub(super) most_logs: [AtomicUsize; 2],
     /// Whether it has ever given a block's receipts.
     pub(super) has_receipts: AtomicBool,
     /// Whether it has ever known the tag `finalized`.
@@ -51,7 +51,7 @@ impl Node {
         Ok(Self {
             endpoint: Endpoint::new(url, SUBSCRIBE, chain.rate_limit, chain.timing)?,
             width: Mutex::default(),
-            most_logs: AtomicUsize::default(),
+            most_logs: Default::default(),
             has_receipts: AtomicBool::default(),
             has_finalized_tag: AtomicBool::default(),
             was_reached: AtomicBool::default(),

@@ -284,13 +284,14 @@ impl Rig {
         self.store.column("SELECT id || '=' || value FROM cell ORDER BY 1").join(" ")
     }
 
-    fn dump(&self) -> Vec<Vec<Vec<Option<String>>>> {
-        let sorted = |table| {
-            let mut rows = self.store.sql(&format!("SELECT * FROM {table}"));
-            rows.sort();
-            rows
+    fn dump(&self) -> BTreeSet<String> {
+        let rows = |table| {
+            self.store
+                .sql(&format!("SELECT * FROM {table}"))
+                .into_iter()
+                .map(move |row| format!("{table} {row:?}"))
         };
-        ["cell", "seen", "badge"].map(sorted).into()
+        ["seen", "cell", "badge"].into_iter().flat_map(rows).collect()
     }
 
     /// The tables must equal those of a new index from flawless nodes, and count every transfer of the chains.
@@ -306,13 +307,10 @@ impl Rig {
         fresh.options.until = Until::CaughtUp(PATIENCE);
         fresh.start();
         fresh.running.take().unwrap().thread.join().unwrap().unwrap();
-        for (table, (found, wanted)) in self.dump().iter().zip(fresh.dump()).enumerate() {
-            let (extra, missing) = (
-                found.iter().find(|row| !wanted.contains(row)),
-                wanted.iter().find(|row| !found.contains(row)),
-            );
-            assert_eq!((extra, missing), (None, None), "table {table} differs from a fresh index");
-        }
+        let (found, wanted) = (self.dump(), fresh.dump());
+        let extra: Vec<_> = found.difference(&wanted).collect();
+        let missing: Vec<_> = wanted.difference(&found).collect();
+        assert!(found == wanted, "a fresh index has not {extra:?}\nbut {missing:?}");
         let transfers: Vec<_> = self.chains.iter().map(|chain| chain.transfers().count() as u64).collect();
         assert_eq!(self.statuses().iter().map(|status| status.counts.events).collect::<Vec<_>>(), transfers);
     }

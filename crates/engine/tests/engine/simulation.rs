@@ -84,6 +84,17 @@ struct World {
     highest: u64,
 }
 
+/// What was done to the indexer, shown if the seed fails.
+struct Story(Vec<String>);
+
+impl Drop for Story {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            eprintln!("{}", self.0.join("\n"));
+        }
+    }
+}
+
 fn maybe<T>(rng: &mut Rng, make: impl FnOnce(&mut Rng) -> T) -> Option<T> {
     (rng.u8(..4) == 0).then(|| make(rng))
 }
@@ -122,9 +133,13 @@ fn random_world(rng: &mut Rng, chain_id: u64, seed: u64) -> World {
     World { highest: chain.head(), chain, finality_depth, nodes }
 }
 
-fn randomize_options(rng: &mut Rng, rig: &mut Rig) {
+fn randomize_options(rng: &mut Rng, rig: &mut Rig, story: &mut Story) {
     rig.options.batch_blocks = [1, 7, 10_000][rng.usize(..3)];
     rig.options.store.cache_bytes = [3_000, 1 << 20][rng.usize(..2)];
+    story.0.push(format!(
+        "batches of {}, a cache of {}",
+        rig.options.batch_blocks, rig.options.store.cache_bytes
+    ));
 }
 
 /// On SQLite, commits fail at their last statement for a moment. On PostgreSQL, connections are cut.
@@ -144,7 +159,7 @@ fn simulate(seed: u64, store: TestStore) {
     let rng = &mut Rng::with_seed(seed);
     let mut worlds: Vec<_> =
         (1..=rng.u64(1..=3).min(2)).map(|chain_id| random_world(rng, chain_id, seed)).collect();
-    let mut rig = Rig::new(store, handle);
+    let (mut rig, mut story) = (Rig::new(store, handle), Story(Vec::new()));
     for world in &worlds {
         let urls: Vec<_> =
             world.nodes.iter().map(|(node, _)| if rng.bool() { node.url() } else { node.ws_url() }).collect();
@@ -153,8 +168,13 @@ fn simulate(seed: u64, store: TestStore) {
         config.finality = maybe(rng, |rng| Finality::Depth(rng.u64(0..15))).unwrap_or_default();
         config.timing.lower_head = Duration::from_millis(rng.u64(0..100));
         config.timing.request = Duration::from_millis(600);
+        let specs: Vec<_> = world.nodes.iter().map(|(_, spec)| spec).collect();
+        story.0.push(format!(
+            "{urls:?} at {}, final at {} or {:?}: {specs:?}",
+            world.highest, world.finality_depth, config.finality
+        ));
     }
-    randomize_options(rng, &mut rig);
+    randomize_options(rng, &mut rig, &mut story);
     rig.run_until("the tables", |_, _| true);
 
     for _ in 0..rng.usize(10..30) {
@@ -166,7 +186,17 @@ fn simulate(seed: u64, store: TestStore) {
                 .count() as u64;
             world.chain.reorg(depth.min(blocks), (depth + rng.u64(0..4)).saturating_sub(1));
         };
-        match rng.u8(..100) {
+        let (action, heights) = (
+            rng.u8(..100),
+            rig.progress().chains.into_iter().map(|chain| (chain.finalized_height, chain.height)),
+        );
+        story.0.push(format!(
+            "action {action} on chain {} at {}, indexed {:?}",
+            world.chain.chain_id(),
+            world.chain.head(),
+            heights.collect::<Vec<_>>()
+        ));
+        match action {
             0..30 => world.chain.mine(rng.u64(1..4)),
             30..34 => world.chain.mine(rng.u64(30..70)),
             34..60 => {
@@ -177,7 +207,7 @@ fn simulate(seed: u64, store: TestStore) {
             62..72 => rig.fuse.store(rng.i64(1..12), Ordering::Relaxed),
             72..78 => {
                 rig.stop();
-                randomize_options(rng, &mut rig);
+                randomize_options(rng, &mut rig, &mut story);
                 continue;
             }
             78..83 => disturb_database(&rig.store),

@@ -96,12 +96,18 @@ impl Node {
         mut heights: RangeInclusive<u64>,
         witness: BlockId,
     ) -> Result<Vec<Block>, Failure> {
-        let mut all = Vec::new();
+        let (mut all, mut misses) = (Vec::new(), 0);
         while !heights.is_empty() {
             let part = lock(&self.width).cut(&heights);
-            if let Found::Blocks(blocks, _) = self.search_range(contracts, part.clone(), witness).await? {
-                all.extend(blocks);
-                heights = part.end() + 1..=*heights.end();
+            match self.search_range(contracts, part.clone(), witness).await {
+                Ok(Found::Blocks(blocks, _)) => {
+                    all.extend(blocks);
+                    (heights, misses) = (part.end() + 1..=*heights.end(), 0);
+                }
+                Ok(Found::TooWide) => {}
+                // One backend that lags must not cost all that has been read.
+                Err(failure) if failure.cause == Cause::Lagging && misses < 2 => misses += 1,
+                Err(failure) => return Err(failure),
             }
         }
         Ok(all)

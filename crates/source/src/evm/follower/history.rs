@@ -48,6 +48,10 @@ impl Follower {
         if last < self.first_open {
             return Ok(false);
         }
+        // Or a reorg since the last look at the chain would join two forks for good.
+        if let Some(before) = self.anchor.filter(|before| *before != anchor) {
+            node.check_together(&[before, anchor]).await?;
+        }
         let mut backfill =
             Backfill::new(self.pool.clone(), self.chain.contracts.clone(), self.first_open..=last, anchor);
         while let Some((blocks, through)) = backfill.next().await? {

@@ -2,6 +2,7 @@
 # database: postgres://user:password@localhost/name
 chains:
   mainnet:
+    id: 1
     rpc: ${RPC_URL} # from .env or the environment
 contracts:
   Token:

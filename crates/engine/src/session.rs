@@ -164,11 +164,20 @@ impl<'a> Session<'a> {
         self.unsaved.anything = true;
         match update {
             Update::Final { blocks, through, anchor } => {
+                let mut published = Instant::now();
                 for block in &blocks {
                     self.ledger.apply_final(chain, block, anchor)?;
                     self.unsaved.final_blocks += 1;
-                    if self.unsaved.final_blocks >= self.indexer.options.batch_blocks {
+                    // Slow handlers may take minutes over one update.
+                    let is_tick = published.elapsed() >= TICK;
+                    if self.unsaved.final_blocks >= self.indexer.options.batch_blocks
+                        || is_tick && self.is_commit_due()
+                    {
                         self.commit()?;
+                    }
+                    if is_tick {
+                        self.publish();
+                        published = Instant::now();
                     }
                     if self.indexer.stop.is_cancelled() {
                         return Ok(None);

@@ -65,10 +65,15 @@ pub fn plural(name: &str) -> String {
 
 /// The end of a message about an unknown name: the nearest known one, or nothing when none is close.
 pub fn suggestion<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    closest(unknown, known, 0.5).map_or_else(String::new, |name| format!("; did you mean `{name}`?"))
+}
+
+/// The known name that is most like this one, if it has this likeness, from 0 to 1. Case does not count.
+pub fn closest<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>, least: f64) -> Option<&'a str> {
     let unknown = unknown.to_lowercase();
     (known.into_iter())
         .map(|name| (strsim::normalized_damerau_levenshtein(&unknown, &name.to_lowercase()), name))
-        .filter(|(likeness, _)| *likeness >= 0.5)
+        .filter(|(likeness, _)| *likeness >= least)
         .max_by(|left, right| left.0.total_cmp(&right.0))
-        .map_or_else(String::new, |(_, name)| format!("; did you mean `{name}`?"))
+        .map(|(_, name)| name)
 }

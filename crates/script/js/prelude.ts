@@ -66,6 +66,7 @@ const store: Store = {
 /** Frozen, because every event shares it. */
 export const context: Context = Object.freeze({ store: Object.freeze(store), log: Object.freeze(log) });
 
+const info = print("info");
 Object.assign(globalThis, {
-  console: { debug: print("debug"), log: print("info"), info: print("info"), warn: print("warn"), error: print("error") },
+  console: { debug: print("debug"), log: info, info, dir: info, table: info, warn: print("warn"), error: print("error") },
 });

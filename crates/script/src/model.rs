@@ -1,6 +1,6 @@
 //! Writes the module `chainwake/model` from the schema.
 
-use chainwake_schema::{Schema, VARIANT_KEY};
+use chainwake_schema::{Field, Schema, VARIANT_KEY};
 
 /// On an entity's class and its prototype: the entity's position in the schema.
 pub(crate) const ENTITY_KEY: &str = "$entity";
@@ -12,10 +12,10 @@ pub(crate) const ENTITY_KEY: &str = "$entity";
 pub(crate) fn model_module(schema: &Schema) -> String {
     let mut code = String::from(
         "import { keepShapes as _keepShapes } from 'chainwake/shapes';
-        const { defineProperty: _define, freeze: _freeze } = globalThis.Object;\n",
+        const { assign: _assign, defineProperty: _define, freeze: _freeze } = globalThis.Object;\n",
     );
     for (id, entity) in schema.iter() {
-        code += &class(&entity.name, entity.member_names(), "");
+        code += &class(&entity.name, &entity.fields, "");
         for holder in ["", ".prototype"] {
             code += &format!("_define({}{holder}, '{ENTITY_KEY}', {{ value: {} }});\n", entity.name, id.0);
         }
@@ -24,7 +24,7 @@ pub(crate) fn model_module(schema: &Schema) -> String {
         let is_variant = schema.unions.iter().any(|union| union.variants.contains(&position));
         let tag =
             if is_variant { format!("this.{VARIANT_KEY} = '{}'; ", object.name) } else { String::new() };
-        code += &class(&object.name, object.fields.iter().map(|field| &*field.name), &tag);
+        code += &class(&object.name, &object.fields, &tag);
     }
     for declared in &schema.enums {
         let values: String = declared.values.iter().map(|value| format!("{value}: '{value}', ")).collect();
@@ -33,9 +33,12 @@ pub(crate) fn model_module(schema: &Schema) -> String {
     code
 }
 
-/// Copying each field by name is several times as fast as `Object.assign`.
-fn class<'a>(name: &str, fields: impl Iterator<Item = &'a str>, first: &str) -> String {
-    let copies: String = fields.map(|field| format!("this.{field} = fields.{field}; ")).collect();
+/// Copying each field by name is several times as fast as `Object.assign`. That is left for when a
+/// field is missing, so that the store sees a misspelt one.
+fn class(name: &str, fields: &[Field], first: &str) -> String {
+    let copy = |field: &Field| format!("(this.{0} = fields.{0}) === undefined", field.name);
+    let is_any_missing = fields.iter().map(copy).collect::<Vec<_>>().join(" | ");
+    let copies = format!("if ({is_any_missing}) _assign(this, fields); ");
     let learn = format!("if (_new{name}) {{ _new{name} = false; _keepShapes(fields); _keepShapes(this); }}");
     format!(
         "let _new{name} = true;

@@ -81,7 +81,7 @@ impl Modules {
             let hint = if request.starts_with('.') {
                 ""
             } else {
-                "; handlers have no Node.js modules, and packages come from node_modules"
+                "; if it is a package, install it with npm. The modules of Node.js itself are not available"
             };
             return Err(format!("{place}: cannot import {request:?}{hint}"));
         };

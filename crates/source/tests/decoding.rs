@@ -85,6 +85,12 @@ fn structs_in_a_signature_keep_their_names() {
 }
 
 #[test]
+fn a_parameter_without_a_name_does_not_take_that_of_another() {
+    let params = event("event E(address, uint256, uint8 arg1)").params;
+    assert_eq!(params.iter().map(|param| &*param.name).collect::<Vec<_>>(), ["arg0", "arg1_", "arg1"]);
+}
+
+#[test]
 fn anonymous_events_are_known_by_their_shape() {
     let signature = "event E(uint256 indexed a, uint256) anonymous";
     assert_eq!(event(signature).params[1].name, "arg1");

@@ -95,5 +95,8 @@ fn configure(config: &str, options: &Init) -> Result<String> {
         }
         _ => config,
     };
-    Ok([(" address: ", &options.address), (" start: ", &start)].into_iter().fold(config.to_owned(), set))
+    // The template's chain id guards the template's address. Another address may be on any chain.
+    let config =
+        if options.address.is_some() { config.replacen("    id: 1\n", "", 1) } else { config.to_owned() };
+    Ok([(" address: ", &options.address), (" start: ", &start)].into_iter().fold(config, set))
 }

@@ -60,7 +60,7 @@ fn a_broken_file_is_named_with_its_line() {
             "Nope",
         ),
         (handlers, "\n\non", "\nimport './missing';\non", "handlers.ts:3:", "cannot import \"./missing\""),
-        (handlers, "\n\non", "\nimport 'node:fs';\non", "handlers.ts:3:", "no Node.js modules"),
+        (handlers, "\n\non", "\nimport 'node:fs';\non", "handlers.ts:3:", "modules of Node.js"),
         (handlers, "\n\non", "\nimport './lib/throws';\non", "lib/throws.ts:3:", "Error: not today"),
         (handlers, "\n\non", "\nimport './lib/broken';\non", "lib/broken.ts:2:", "Unexpected token"),
     ] {
@@ -103,6 +103,16 @@ fn a_wrong_chain_id_is_refused() {
     project.replace(CONFIG, "    rpc:", "    id: 1\n    rpc:");
     assert_says(&project.fail(&["sync"]), &["chainwake.yaml:5:", &node.url(), "id 31337, not 1"]);
     assert!(!project.path("data").exists());
+}
+
+#[test]
+fn the_default_token_is_not_looked_for_on_another_chain() {
+    let (project, _chain, node) = Project::on_chain_of(5);
+    let folder = project.path("default").display().to_string();
+    let chainwake = || std::process::Command::new(env!("CARGO_BIN_EXE_chainwake"));
+    assert!(chainwake().args(["init", &folder, "--rpc", &node.url()]).output().unwrap().status.success());
+    let refusal = chainwake().args(["sync", &folder]).output().unwrap().stderr;
+    assert_says(&String::from_utf8_lossy(&refusal), &["id 31337, not 1"]);
 }
 
 fn the_database_keeps_to_its_chain(store: &TestStore) {

@@ -98,6 +98,33 @@ fn nothing_that_goes_wrong_in_a_handler_is_silent() {
 }
 
 #[test]
+fn a_misspelt_field_is_refused_and_other_properties_are_ignored() {
+    for (rows, meant) in [
+        ("new A({ id: 'a', nickname: 'Ann' })", Some("nickName")),
+        ("Object.assign(new A({ id: 'a', nickName: 'A', j: null }), { nikName: 'Ann' })", Some("nickName")),
+        ("new A({ id: 'a', j: { X: 1 } })", Some("x")),
+        ("new A({ id: 'a', j: new J({ X: 1 }) })", Some("x")),
+        ("new A({ ...event.args, id: 'a', j: { ...event.args } })", None),
+    ] {
+        let (project, _chain, _node) = Project::on_chain_of(5);
+        project.write("schema.graphql", "type A @entity { nickName: String, j: J } type J { x: Int }");
+        project.write(
+            "handlers.ts",
+            &format!(
+                "import {{ on }} from 'chainwake'; import {{ A, J }} from 'chainwake/model';
+                 on('Token.Transfer', (event, ctx) => ctx.store.upsert({rows}));"
+            ),
+        );
+        match meant {
+            Some(meant) => {
+                assert!(project.fail(&["sync"]).contains(&format!("did you mean `{meant}`?")), "{rows}")
+            }
+            None => drop(project.succeed(&["sync"])),
+        }
+    }
+}
+
+#[test]
 fn an_endless_loop_does_not_keep_it_from_stopping() {
     let (project, _chain, _node) = Project::on_chain_of(5);
     project.write(

@@ -18,7 +18,8 @@ impl Parser<'_> {
         for definition in definitions {
             let entity = self.entity(definition)?;
             let is_taken = entities.iter().any(|other| other.table == entity.table);
-            if is_taken || entity.table.len() > MAX_SQL_NAME || entity.table.starts_with("sqlite_") {
+            let is_reserved = ["sqlite_", "pg_"].iter().any(|prefix| entity.table.starts_with(prefix));
+            if is_taken || is_reserved || entity.table.len() > MAX_SQL_NAME {
                 let message =
                     format!("the table name `{}` is taken or too long; rename the type", entity.table);
                 return Err(self.error(definition.name.location(), message));

@@ -1,6 +1,6 @@
 //! Turns JavaScript values into the values of fields, and refuses those that do not fit.
 
-use chainwake_schema::names::suggestion;
+use chainwake_schema::names::{closest, suggestion};
 use chainwake_schema::{
     DateTime, Decimal, Field, InvalidValue, Kind, Scalar, Type, VARIANT_KEY, Value, canonical_json,
 };
@@ -14,6 +14,9 @@ use super::Bridge;
 /// JSON inside typed JSON stays within the 128 levels that can be read back. It also ends the walk
 /// through an object that contains itself.
 const MAX_DEPTH: usize = 48;
+
+/// A property this like a field is taken for a slip. Others, as from `...event.args`, are ignored.
+const LIKENESS_OF_A_TYPO: f64 = 0.75;
 
 /// Why a value could not be read.
 pub(super) enum Unfit {
@@ -52,6 +55,16 @@ pub(super) fn with_text<T>(
         Ok(text) => Ok(take(&text)),
         Err(_) => Ok(take(&string.to_string_lossy()?)),
     }
+}
+
+/// Says so if this property is no field but nearly one, since its value would be lost.
+pub(super) fn misspelling(key: &str, fields: &[Field]) -> Option<String> {
+    let names = fields.iter().map(|field| &*field.name);
+    if names.clone().any(|name| name == key) {
+        return None;
+    }
+    let meant = closest(key, names, LIKENESS_OF_A_TYPO)?;
+    Some(format!("there is no field {key:?}; did you mean `{meant}`?"))
 }
 
 impl<'js> Bridge<'js> {
@@ -144,6 +157,9 @@ impl<'js> Bridge<'js> {
     ) -> Result<Value> {
         let mut json: serde_json::Map<_, _> =
             variant.map(|name| (VARIANT_KEY.to_owned(), name.into())).into_iter().collect();
+        for key in object.keys::<String>() {
+            misspelling(&key?, fields).map_or(Ok(()), |cause| Err(InvalidValue(cause)))?;
+        }
         for field in fields {
             let value = self.nested(&field.ty, &object.get(&field.name)?, depth);
             match value.map_err(|unfit| unfit.inside(|| format!(".{}", field.name)))? {

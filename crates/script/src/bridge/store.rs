@@ -5,10 +5,10 @@ use std::collections::{HashMap, HashSet};
 use chainwake_schema::{EntityId, Filter, Kind, Member, Row, Test, Value};
 use chainwake_store::{Store, WriteError};
 use rquickjs::function::Opt;
-use rquickjs::{Ctx, Function, Object, Result, Value as Js};
+use rquickjs::{Atom, Ctx, Function, Object, Result, Value as Js};
 
 use super::Bridge;
-use super::read::with_text;
+use super::read::{misspelling, with_text};
 
 /// Adds the methods to `native`.
 pub(super) fn export<'js>(ctx: &Ctx<'js>, native: &Object<'js>) -> Result<()> {
@@ -140,6 +140,16 @@ impl<'js> Bridge<'js> {
         let (declared, object) =
             (&self.schema()[entity], instance.as_object().ok_or(rquickjs::Error::Unknown)?);
         let keys = &self.field_keys[entity.0];
+        for key in object.keys::<Atom>() {
+            let key = key?;
+            if !keys.contains(&key)
+                && let name = key.to_string()?
+                && declared.lookups.iter().all(|lookup| lookup.name != name)
+                && let Some(cause) = misspelling(&name, &declared.fields)
+            {
+                return self.throw(format!("{}: {cause}", declared.name));
+            }
+        }
         let mut row: Row = std::iter::repeat_n(Value::Null, keys.len()).collect();
         let values = Row::get_mut(&mut row).expect("the row is not shared yet");
         for (at, field) in declared.fields.iter().enumerate() {

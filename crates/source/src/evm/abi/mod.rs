@@ -108,7 +108,11 @@ impl Abi {
                 }
                 ty => ty,
             };
-            params.push(Param { name: unique_name(&input.name, &params), ty, indexed: input.indexed });
+            params.push(Param {
+                name: unique_name(&input.name, &params, event.inputs.iter().map(|input| &input.name)),
+                ty,
+                indexed: input.indexed,
+            });
         }
         if event.num_topics() > 4 {
             return Err(invalid("it has more indexed parameters than a log has topics".into()));
@@ -137,9 +141,20 @@ impl Abi {
     }
 }
 
-fn unique_name(name: &str, earlier: &[Param]) -> String {
-    let is_usable = !name.is_empty() && name != "__proto__" && earlier.iter().all(|param| param.name != name);
-    if is_usable { name.to_owned() } else { format!("arg{}", earlier.len()) }
+/// A parameter without a usable name is named by its position, and never takes the name of another.
+fn unique_name<'a>(
+    name: &str,
+    earlier: &[Param],
+    declared: impl Iterator<Item = &'a String> + Clone,
+) -> String {
+    if !name.is_empty() && name != "__proto__" && earlier.iter().all(|param| param.name != name) {
+        return name.to_owned();
+    }
+    let mut name = format!("arg{}", earlier.len());
+    while declared.clone().any(|other| *other == name) {
+        name.push('_');
+    }
+    name
 }
 
 fn convert(ty: &DynSolType, components: &[alloy_json_abi::Param]) -> AbiType {
@@ -162,7 +177,7 @@ fn convert(ty: &DynSolType, components: &[alloy_json_abi::Param]) -> AbiType {
                 let (name, inner) =
                     components.get(position).map_or(("", &[][..]), |named| (&named.name, &named.components));
                 params.push(Param {
-                    name: unique_name(name, &params),
+                    name: unique_name(name, &params, components.iter().map(|named| &named.name)),
                     ty: convert(member, inner),
                     indexed: false,
                 });

@@ -25,7 +25,12 @@ impl Follower {
             && self.pool.members().len() > 1;
         let waited_long =
             self.lower_head_since.is_some_and(|since| since.elapsed() >= self.chain.timing.lower_head);
-        if self.anchor.is_some_and(|anchor| anchor.number > head.number) || (is_stuck && !waited_long) {
+        // Only the user can tell a node that is still syncing from a chain that was started anew.
+        if self.anchor.is_some_and(|anchor| anchor.number > head.number) {
+            let hint = "if this is a local chain that was started anew, run `chainwake reset`";
+            return Err(Failure::lagging(format!("{} ({hint})", behind())).into());
+        }
+        if is_stuck && !waited_long {
             return Err(behind().into());
         }
         let kept = self.count_canonical(node, head, visible).await?;

@@ -7,7 +7,7 @@
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use chainwake_schema::{Filter, Value};
 use chainwake_source::evm::Finality;
@@ -15,7 +15,7 @@ use chainwake_store::Store;
 use chainwake_testkit::{ChainSpec, Faults, NodeSpec, SimChain, SimNode, TestStore};
 use fastrand::Rng;
 
-use crate::rig::{BADGE, Event, Handled, Rig, SEEN, cell, record, set};
+use crate::rig::{BADGE, Event, Handled, Rig, SEEN, cell, is_at_head, record, set};
 
 /// Most of a seed's time is spent waiting.
 const THREADS: usize = 8;
@@ -175,7 +175,12 @@ fn simulate(seed: u64, store: TestStore) {
         ));
     }
     randomize_options(rng, &mut rig, &mut story);
-    rig.run_until("the tables", |_, _| true);
+    // Some seeds strike during the backfill, and the others at the head.
+    if rng.u8(..3) == 0 {
+        rig.run_until("the tables", |_, _| true);
+    } else {
+        rig.run_to_head();
+    }
 
     for _ in 0..rng.usize(10..30) {
         let world = rng.choice(&mut worlds).unwrap();
@@ -219,7 +224,15 @@ fn simulate(seed: u64, store: TestStore) {
         }
         world.highest = world.highest.max(world.chain.head());
         rig.start();
-        std::thread::sleep(Duration::from_millis(rng.u64(0..15)));
+        // Mostly it may catch up, or there would be nothing to undo. A node that is down can prevent that.
+        let deadline = Instant::now() + Duration::from_millis([0, 5, 150, 150][rng.usize(..4)]);
+        let position = world.chain.chain_id() as usize - 1;
+        let is_level = |rig: &Rig| {
+            rig.progress().chains.get(position).is_some_and(|status| is_at_head(&world.chain, status))
+        };
+        while Instant::now() < deadline && !rig.has_ended() && !is_level(&rig) {
+            std::thread::sleep(Duration::from_millis(3));
+        }
     }
 
     for world in &worlds {

@@ -104,8 +104,11 @@ async fn serve(
             Some(Routing { id: Some(id), .. }) => {
                 waiting.range(..=id).next_back().filter(|(_, (end, _))| id < *end)
             }
-            // The refusal of a whole batch has no id.
-            Some(_) => waiting.iter().find(|(first, (end, _))| end - *first > 1),
+            // The refusal of a whole batch has no id. If any batch is too large, the largest is.
+            Some(_) => waiting
+                .iter()
+                .filter(|(first, (end, _))| end - *first > 1)
+                .max_by_key(|(first, (end, _))| end - *first),
             None => None,
         };
         if let Some((_, reply)) = first_id.map(|(first, _)| *first).and_then(|first| waiting.remove(&first)) {

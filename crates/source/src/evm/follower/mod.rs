@@ -12,15 +12,18 @@ use tokio::time::{Instant, timeout};
 
 use super::Chain;
 use super::node::Node;
+use super::width::span;
 use super::wire::Header;
 use crate::archive::Archive;
-use crate::rpc::{Cause, Failure, Member, Pool};
+use crate::rpc::{Cause, Failure, Member, Pool, lock};
 use crate::{Block, BlockId, Outbox, Resume, Update};
 
 /// Blocks this close to the head are read as recent even where they are final. A node behind a
 /// load balancer may lack them without saying so, and recent blocks are read twice.
 const HEAD_MARGIN: u64 = 32;
 const MAX_RECENT_BLOCKS_PER_STEP: u64 = 256;
+/// A step that fails is lost whole, so a node that allows only narrow searches gets short steps.
+const MAX_SEARCHES_PER_STEP: u64 = 8;
 const POLLS_PER_FINALITY_CHECK: u32 = 4;
 
 pub(super) struct Follower {
@@ -195,7 +198,8 @@ impl Follower {
     /// Reads up to `last`. However many blocks have passed, that takes the same few requests.
     async fn read_recent(&mut self, node: &Node, head: &Header, last: u64) -> Result<()> {
         let (first, contracts) = (self.next_height(), &self.chain.contracts);
-        let target = match last.min(first + MAX_RECENT_BLOCKS_PER_STEP) {
+        let width = span(&lock(&node.width).cut(&(first..=last)));
+        let target = match last.min(first + MAX_RECENT_BLOCKS_PER_STEP.min(width * MAX_SEARCHES_PER_STEP)) {
             height if height == head.number => *head,
             height => node.first_header(height..=head.number).await?,
         };

@@ -69,6 +69,8 @@ impl TestStore {
         let url = self.url();
         let Some(path) = url.strip_prefix("sqlite:") else { return query_postgres(&url, statement) };
         let connection = rusqlite::Connection::open(path).expect("open the database");
+        // An indexer that commits block after block seldom leaves the lock free.
+        connection.busy_timeout(std::time::Duration::from_secs(60)).expect("set a timeout");
         // The `sqlite3` shell has this collation. Tests leave sorting by it to chainwake.
         connection.create_collation("decimal", |left, right| left.cmp(right)).expect("add a collation");
         let mut prepared = connection.prepare(statement).expect(statement);

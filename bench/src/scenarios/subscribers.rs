@@ -19,8 +19,10 @@ const PAUSE: Duration = Duration::from_millis(100);
 const BURST_BLOCKS: u64 = 4000;
 const PATIENCE: Duration = Duration::from_secs(120);
 
-/// How many subscribers, whether each asks something else, and the targets in milliseconds and megabytes.
-const CASES: [(usize, bool, Option<(f64, f64)>); 4] = [
+/// In milliseconds and megabytes.
+type Targets = Option<(f64, f64)>;
+/// How many subscribers, and whether each asks something else.
+const CASES: [(usize, bool, Targets); 4] = [
     (1, false, None),
     (1000, false, Some((100.0, 120.0))),
     (10_000, false, Some((500.0, 300.0))),

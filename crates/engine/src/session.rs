@@ -168,14 +168,11 @@ impl<'a> Session<'a> {
                 for block in &blocks {
                     self.ledger.apply_final(chain, block, anchor)?;
                     self.unsaved.final_blocks += 1;
-                    // Slow handlers may take minutes over one update.
-                    let is_tick = published.elapsed() >= TICK;
-                    if self.unsaved.final_blocks >= self.indexer.options.batch_blocks
-                        || is_tick && self.is_commit_due()
-                    {
+                    if self.unsaved.final_blocks >= self.indexer.options.batch_blocks {
                         self.commit()?;
                     }
-                    if is_tick {
+                    // Slow handlers may take minutes over one update.
+                    if published.elapsed() >= TICK {
                         self.publish();
                         published = Instant::now();
                     }

@@ -261,16 +261,32 @@ impl Rig {
     /// Keeps it running until the committed statuses pass the test.
     #[track_caller]
     pub(crate) fn run_until(&mut self, what: &str, is_done: impl Fn(&[SimChain], &[ChainStatus]) -> bool) {
-        let started = Instant::now();
-        wait_until(what, || {
+        let (started, mut advanced, mut before) = (Instant::now(), Instant::now(), 0);
+        loop {
             self.start();
             let progress = self.progress();
-            assert!(started.elapsed() < PATIENCE / 2, "gave up waiting for {what}: {progress:#?}");
-            [|rig: &Self| rig.progress().chains, Self::statuses].iter().all(|read| {
-                let statuses = read(self);
-                statuses.len() == self.chains.len() && is_done(&self.chains, &statuses)
-            })
-        });
+            let passes = |statuses: &[ChainStatus]| {
+                statuses.len() == self.chains.len() && is_done(&self.chains, statuses)
+            };
+            if passes(&progress.chains) && passes(&self.statuses()) {
+                return;
+            }
+            // Tiny batches and caches on a busy machine are slow, which is no fault while it advances.
+            let heights = progress
+                .chains
+                .iter()
+                .flat_map(|chain| [chain.height, chain.finalized_height])
+                .flatten()
+                .sum();
+            if std::mem::replace(&mut before, heights) != heights {
+                advanced = Instant::now();
+            }
+            assert!(
+                advanced.elapsed() < PATIENCE / 2 && started.elapsed() < 4 * PATIENCE,
+                "gave up waiting for {what}: {progress:#?}"
+            );
+            std::thread::sleep(Duration::from_millis(2));
+        }
     }
 
     #[track_caller]

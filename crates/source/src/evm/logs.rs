@@ -105,8 +105,10 @@ impl Node {
                     (heights, misses) = (part.end() + 1..=*heights.end(), 0);
                 }
                 Ok(Found::TooWide) => {}
-                // One backend that lags must not cost all that has been read.
-                Err(failure) if failure.cause == Cause::Lagging && misses < 2 => misses += 1,
+                // One backend that lags, or one rate limit in unknown words, must not cost all that has been read.
+                Err(failure) if matches!(failure.cause, Cause::Lagging | Cause::Refused) && misses < 2 => {
+                    misses += 1
+                }
                 Err(failure) => return Err(failure),
             }
         }

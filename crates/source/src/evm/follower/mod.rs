@@ -5,6 +5,7 @@ mod reorg;
 mod watcher;
 
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -59,6 +60,12 @@ impl From<Failure> for Interruption {
 }
 
 type Result<T> = std::result::Result<T, Interruption>;
+
+/// How far into these heights one step gets on this node.
+fn reach(node: &Node, heights: RangeInclusive<u64>) -> u64 {
+    let width = span(&lock(&node.width).cut(&heights));
+    (*heights.end()).min(heights.start() + width * MAX_SEARCHES_PER_STEP)
+}
 
 impl Follower {
     pub(super) fn new(chain: Chain, pool: Arc<Pool<Node>>, resume: Resume, outbox: Outbox) -> Self {
@@ -198,8 +205,7 @@ impl Follower {
     /// Reads up to `last`. However many blocks have passed, that takes the same few requests.
     async fn read_recent(&mut self, node: &Node, head: &Header, last: u64) -> Result<()> {
         let (first, contracts) = (self.next_height(), &self.chain.contracts);
-        let width = span(&lock(&node.width).cut(&(first..=last)));
-        let target = match last.min(first + MAX_RECENT_BLOCKS_PER_STEP.min(width * MAX_SEARCHES_PER_STEP)) {
+        let target = match reach(node, first..=last).min(first + MAX_RECENT_BLOCKS_PER_STEP) {
             height if height == head.number => *head,
             height => node.first_header(height..=head.number).await?,
         };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::{Follower, Result};
+use super::{Follower, Result, reach};
 use crate::evm::node::Node;
 use crate::evm::wire::Header;
 use crate::{Block, BlockId, Update};
@@ -13,9 +13,7 @@ impl Follower {
     /// Audits and finalizes the recent blocks that have become final, and gives the last final height.
     pub(super) async fn finalize(&mut self, node: &Node, head: &Header) -> Result<Option<u64>> {
         let finalized = self.chain.finality.height(node, head).await?;
-        if let Some(last) =
-            self.recent.iter().rfind(|block| Some(block.number) <= finalized).map(|block| block.id())
-        {
+        while let Some(last) = self.next_to_audit(node, finalized) {
             self.audit(node, head, last).await?;
             let finals = self.recent.iter().filter(|block| block.number <= last.number);
             self.archive.add(
@@ -29,6 +27,14 @@ impl Follower {
         }
         self.finality_checked = Some(Instant::now());
         Ok(finalized)
+    }
+
+    /// The end of the next piece of final blocks. A piece that is done stays done if a later one fails.
+    fn next_to_audit(&self, node: &Node, finalized: Option<u64>) -> Option<BlockId> {
+        let finalized = finalized?;
+        let first = self.recent.front().map(|block| block.number).filter(|first| *first <= finalized)?;
+        let reach = reach(node, first..=finalized);
+        self.recent.iter().rfind(|block| block.number <= reach).map(|block| block.id())
     }
 
     /// Reads the recent blocks up to `last` again, from another endpoint if one answers, and sends

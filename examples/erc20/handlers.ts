@@ -1,7 +1,7 @@
 import { on, type Store } from "chainwake";
 import { Account, Transfer } from "chainwake/model";
 
-on<{ from: string; to: string; value: bigint }>("Token.Transfer", (event, { store }) => {
+on("Token.Transfer", (event, { store }) => {
   const { from, to, value } = event.args;
   store.insert(
     new Transfer({

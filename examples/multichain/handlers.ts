@@ -1,7 +1,7 @@
 import { on } from "chainwake";
 import { Balance, Holder, Transfer } from "chainwake/model";
 
-on<{ from: string; to: string; value: bigint }>("Token.Transfer", (event, { store }) => {
+on("Token.Transfer", (event, { store }) => {
   const { id, chain, args, block, transactionHash } = event;
   const timestamp = new Date(block.timestamp);
   store.insert(new Transfer({ id, chain, ...args, blockNumber: block.number, timestamp, transactionHash }));

@@ -28,6 +28,8 @@ pub struct Settings {
     pub hides_squid_status: bool,
     /// Where GraphiQL's packages may be installed.
     pub node_modules: PathBuf,
+    /// The files to serve at `/app/`.
+    pub public_folder: Option<PathBuf>,
 }
 
 /// What a request may see.

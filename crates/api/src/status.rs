@@ -13,7 +13,8 @@ pub(crate) fn types(access: Access) -> String {
         "type SquidStatus {{ height: Int hash: String finalizedHeight: Int finalizedHash: String }}
         type ChainStatus {{
             name: String! chainId: BigInt height: Int hash: String finalizedHeight: Int head: Int lag: Int
-            ready: Boolean! stalled: Boolean! events: BigInt! undecodableLogs: BigInt! {problem}
+            ready: Boolean! stalled: Boolean! events: BigInt! undecodableLogs: BigInt!
+            skippedEvents: BigInt! {problem}
         }}\n"
     )
 }
@@ -55,6 +56,7 @@ fn chain_status(chain: &ChainStatus) -> Json {
         "stalled": chain.stalled,
         "events": chain.counts.events.to_string(),
         "undecodableLogs": chain.counts.undecodable.to_string(),
+        "skippedEvents": chain.counts.skipped.to_string(),
         "problem": chain.problem,
     })
 }

@@ -39,6 +39,23 @@ pub(crate) enum Command {
         #[command(flatten)]
         server: Server,
     },
+    /// Run on a database of its own, and rebuild it from the archive whenever a file is saved
+    Dev {
+        #[command(flatten)]
+        folder: Folder,
+        #[command(flatten)]
+        server: Server,
+    },
+    /// Run the project's *.test.ts on made-up events
+    Test {
+        #[command(flatten)]
+        folder: Folder,
+        /// Run only the tests whose names have this text
+        #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+        only: String,
+    },
+    /// Write the types of the project's events, functions and entities, for an editor or tsc
+    Types(Folder),
     /// Print the response to a GraphQL query as JSON
     Query {
         #[command(flatten)]
@@ -87,10 +104,16 @@ pub(crate) enum Command {
 }
 
 #[derive(Args)]
-pub(crate) struct Target {
+pub(crate) struct Folder {
     /// The project's folder
     #[arg(default_value = ".")]
     pub(crate) dir: PathBuf,
+}
+
+#[derive(Args)]
+pub(crate) struct Target {
+    #[command(flatten)]
+    pub(crate) folder: Folder,
     /// Use this database instead of the config's: postgres://… or sqlite:PATH
     #[arg(long, value_name = "URL")]
     pub(crate) database: Option<String>,
@@ -100,9 +123,12 @@ pub(crate) struct Target {
 pub(crate) struct Init {
     /// The folder to create the project in
     pub(crate) dir: PathBuf,
-    /// What to start from
+    /// What to start from: erc20, governance, uniswap or multichain
     #[arg(long, default_value = "erc20", value_name = "NAME")]
     pub(crate) template: String,
+    /// Index every event of this ABI or artifact, with no code
+    #[arg(long, value_name = "FILE", conflicts_with = "template")]
+    pub(crate) abi: Option<PathBuf>,
     /// The node's URL, which goes into .env
     #[arg(long, value_name = "URL")]
     pub(crate) rpc: Option<String>,

@@ -1,8 +1,9 @@
 //! Keeps a SQL database in step with blockchains and serves it as GraphQL.
 //!
 //! This crate reads a project's files (`config`, `project`) and joins the other crates into the
-//! `commands` of the binary.
+//! `commands` of the binary. An [`App`] is the same binary with handlers in Rust.
 
+mod app;
 mod cli;
 mod commands;
 mod config;
@@ -10,16 +11,28 @@ mod project;
 mod terminal;
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
+pub use anyhow::Result;
+pub use app::{App, Context, Entity, Event, EventOptions, Stored, big_int, macro_support};
+pub use bigdecimal::BigDecimal;
+pub use bigdecimal::num_bigint::BigInt;
+pub use chainwake_engine::Due;
+pub use chainwake_schema::{Comparison, DateTime, Filter, Order, Query, Test, Value};
+pub use chainwake_source::Block;
+pub use chainwake_source::evm::{Log, Receipt, Transaction};
 use clap::Parser;
-
-pub use project::ProjectFiles;
+use project::ProjectFiles;
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
+    run(None)
+}
+
+fn run(app: Option<Arc<App>>) -> ExitCode {
     let command = cli::Command::parse();
     let terminal = terminal::Terminal::start();
-    match commands::run(command, &terminal) {
+    match commands::run(command, app, &terminal) {
         Ok(code) => code,
         Err(error) => {
             terminal.print_error(&error);

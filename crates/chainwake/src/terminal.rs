@@ -118,8 +118,11 @@ pub(crate) fn summary(chain: &ChainStatus) -> String {
     let Some(height) = chain.height else { return format!("waiting for block {}", chain.start) };
     let of =
         chain.lag().filter(|lag| *lag > 0).map_or_else(String::new, |lag| format!(" of {}", height + lag));
-    let skipped = Some(chain.counts.undecodable).filter(|count| *count > 0);
-    let skipped =
-        skipped.map_or_else(String::new, |count| format!(", {} undecodable logs", HumanCount(count)));
-    format!("block {height}{of}, {} events{skipped}", HumanCount(chain.counts.events))
+    let faults =
+        [(chain.counts.undecodable, "undecodable logs"), (chain.counts.skipped, "skipped after an error")];
+    let faults = faults
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!(", {} {what}", HumanCount(*count)));
+    format!("block {height}{of}, {} events{}", HumanCount(chain.counts.events), faults.collect::<String>())
 }

@@ -26,6 +26,18 @@ pub struct Project {
     pub program: Arc<dyn Program>,
     /// Where the events come from.
     pub chains: Vec<Chain>,
+    /// What an uncaught error in a handler does.
+    pub on_error: OnError,
+}
+
+/// What an uncaught error in a handler does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OnError {
+    /// Nothing of its block is committed, and indexing stops.
+    #[default]
+    Stop,
+    /// That one call is undone and recorded.
+    Skip,
 }
 
 /// How an [`Indexer`] works. None of it changes the rows that result.

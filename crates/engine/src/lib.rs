@@ -2,15 +2,27 @@
 //!
 //! An [`Indexer`] runs one `session` after another. A session starts from what the database holds,
 //! so a crash, a lost connection and a first start are all the same. It hands each update of a
-//! source to the `ledger`, which runs [`Handlers`] and can undo them, and it decides when to commit.
+//! source to the `ledger`, which can undo what it applies, and it decides when to commit.
+//!
+//! The `runner` decides which [`Handlers`] run in a block and in what order. They act through a
+//! [`Context`], and while they wait for a node, the `scout` finds out what they will ask next.
 
+mod context;
 mod handlers;
 mod indexer;
 mod ledger;
 mod preview;
+mod rehearsal;
+mod runner;
+mod scout;
 mod session;
 mod tracker;
+mod world;
 
-pub use handlers::{ChainIdentity, HandlerError, Handlers, Program, SharedStore};
-pub use indexer::{Error, Indexer, Options, Progress, Project, Until};
+pub use context::{Context, Due, Refusal};
+pub use handlers::{
+    ChainIdentity, EventInterest, HandlerError, Handlers, Interests, Interval, Program, Task,
+};
+pub use indexer::{Error, Indexer, OnError, Options, Progress, Project, Until};
 pub use preview::Preview;
+pub use rehearsal::Rehearsal;

@@ -1,7 +1,6 @@
 //! The loop: take the next update, apply it, and commit when it is time.
 
-use std::cell::RefCell;
-use std::rc::Rc;
+use std::collections::VecDeque;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
@@ -12,11 +11,14 @@ use futures_util::future::try_join_all;
 use tokio::task::JoinSet;
 
 use crate::ledger::Ledger;
-use crate::tracker::{STALL, Tracker};
+use crate::tracker::{STALL, Tracker, Wait};
+use crate::world::{ChainView, World};
 use crate::{Error, Indexer, Progress, Until};
 
 /// How often an idle loop looks at the stop signal and the sources' health.
 const TICK: Duration = Duration::from_millis(50);
+/// How long one chain's final blocks are applied before the loop looks at anything else.
+const TURN: Duration = Duration::from_millis(10);
 /// How long a change that nobody waits for is held, in case more follows.
 const PAUSE_FOR_MORE: Duration = Duration::from_millis(500);
 
@@ -27,6 +29,8 @@ pub(crate) struct Session<'a> {
     inbox: Receiver<Envelope>,
     /// Keeps the inbox open after every source has reached its end.
     _sender: mpsc::Sender<Envelope>,
+    /// For each chain, the updates that wait their turn.
+    queues: Vec<VecDeque<Envelope>>,
     ledger: Ledger,
     last_commit: Instant,
     unsaved: Unsaved,
@@ -47,8 +51,8 @@ pub(crate) enum Ending {
     Finished,
     /// A final block left the chain, so the next session has to rebuild.
     Diverged,
-    /// A rebuild is done, and the next session goes on with the live tables.
-    Rebuilt,
+    /// The next session goes on: with the live tables after a rebuild, or with a fresh look at the chains.
+    Restart,
 }
 
 pub(crate) fn chain_error(name: &str, cause: String) -> Error {
@@ -79,10 +83,12 @@ impl<'a> Session<'a> {
             let [stored, live] =
                 [&stored, &live].map(|all| all.iter().find(|stored| stored.name == chain.name));
             check_stored(chain, source, live).map_err(|cause| chain_error(&chain.name, cause))?;
-            Ok(Tracker::new(chain, stored.cloned(), source.health()))
+            Ok(Tracker::new(chain, stored.cloned()))
         };
         let chains = project.chains.iter().zip(&sources).map(track).collect::<Result<_, Error>>()?;
-        let mut ledger = Ledger::load(Rc::new(RefCell::new(store)), project.program.clone(), chains)?;
+        let view = |(chain, source)| ChainView::new(chain, source, &*project.program, runtime);
+        let views = project.chains.iter().zip(&sources).map(view).collect();
+        let mut ledger = Ledger::load(World::new(project, store, views), chains)?;
         let ((sender, inbox), mut tasks) = (mpsc::channel(), JoinSet::new());
         for (position, source) in sources.into_iter().enumerate() {
             tasks.spawn_on(
@@ -99,6 +105,7 @@ impl<'a> Session<'a> {
             sources: tasks,
             inbox,
             _sender: sender,
+            queues: project.chains.iter().map(|_| VecDeque::new()).collect(),
             ledger,
             last_commit,
             unsaved,
@@ -122,28 +129,30 @@ impl<'a> Session<'a> {
         chains.iter_mut().for_each(|chain| {
             (chain.problem, chain.stalled) = (Some(format!("indexing stopped: {error}")), true)
         });
-        let mut store = self.ledger.store.borrow_mut();
+        let mut store = self.ledger.world.store.borrow_mut();
         store.commit(&chains).and_then(|()| store.wait())?;
         self.indexer.progress.send_replace(Progress { chains, is_ready: false });
         Err(error)
     }
 
     fn index(&mut self) -> Result<Ending, Error> {
-        let is_rebuilding = self.ledger.store.borrow().is_rebuilding();
+        let is_rebuilding = self.ledger.world.store.borrow().is_rebuilding();
         while !self.indexer.stop.is_cancelled() {
-            if let Ok(Envelope { chain, update, room: _room }) = self.inbox.recv_timeout(TICK)
-                && let Some(ending) = self.accept(chain, update)?
-            {
+            if let Some(ending) = self.receive() {
                 return Ok(ending);
+            }
+            for chain in 0..self.queues.len() {
+                if let Some(ending) = self.advance(chain)? {
+                    return Ok(ending);
+                }
             }
             if self.is_commit_due() {
                 self.commit()?;
             }
-            if is_rebuilding && self.ledger.chains.iter().all(|chain| chain.status.caught_up) {
-                self.commit()?;
-                self.ledger.store.borrow_mut().finish_rebuild()?;
+            if is_rebuilding && self.holds_after_commit(Self::has_caught_up)? {
+                self.ledger.world.store.borrow_mut().finish_rebuild()?;
                 tracing::info!("the rebuilt tables are live");
-                return Ok(Ending::Rebuilt);
+                return Ok(Ending::Restart);
             }
             // A chain that has stalled does not keep the others' rows without indexes.
             if !is_rebuilding && !self.has_indexes && self.is_done_waiting(STALL) {
@@ -151,7 +160,7 @@ impl<'a> Session<'a> {
             }
             self.publish();
             if let Until::CaughtUp(patience) = self.indexer.options.until
-                && self.is_done_waiting(patience)
+                && self.holds_after_commit(|session| session.is_done_waiting(patience))?
             {
                 return self.finish(patience).map(|()| Ending::Finished);
             }
@@ -159,29 +168,67 @@ impl<'a> Session<'a> {
         self.commit_and_wait().map(|()| Ending::Finished)
     }
 
-    fn accept(&mut self, chain: usize, update: Update) -> Result<Option<Ending>, Error> {
+    /// Queues the updates that have come, and waits for one if there is nothing else to do.
+    fn receive(&mut self) -> Option<Ending> {
+        let has_work = |chain: usize| {
+            !self.ledger.chains[chain].is_waiting()
+                && (self.ledger.has_backlog(chain) || !self.queues[chain].is_empty())
+        };
+        let pause = if (0..self.queues.len()).any(has_work) { Duration::ZERO } else { TICK };
+        for envelope in self.inbox.recv_timeout(pause).into_iter().chain(self.inbox.try_iter()) {
+            if let Update::Diverged(block) = envelope.update {
+                let (name, number) = (&self.ledger.chains[envelope.chain].status.name, block.number);
+                tracing::warn!(
+                    "{name}: the final block {number} has left the chain: a reorg deeper than finality"
+                );
+                return Some(Ending::Diverged);
+            }
+            self.queues[envelope.chain].push_back(envelope);
+        }
+        None
+    }
+
+    /// Gives one chain its turn.
+    fn advance(&mut self, chain: usize) -> Result<Option<Ending>, Error> {
+        if self.ledger.chains[chain].is_waiting() {
+            let is_reorg = |envelope: &Envelope| matches!(envelope.update, Update::Reorg(_));
+            let may_be_undone = !self.ledger.has_backlog(chain) && self.queues[chain].iter().any(is_reorg);
+            match self.ledger.chains[chain].check_wait(&self.ledger.world.chains[chain]) {
+                Wait::GoesOn if !may_be_undone => return Ok(None),
+                Wait::Hopeless if !may_be_undone => {
+                    return self.commit_and_wait().map(|()| Some(Ending::Restart));
+                }
+                _ => self.ledger.chains[chain].stop_waiting(),
+            }
+            (self.unsaved.anything, self.unsaved.is_urgent) = (true, true);
+        }
+        // Final blocks are taken early, for the scout to see. All else waits for those before it.
+        while let Some(envelope) = self.queues[chain].pop_front_if(|next| {
+            matches!(next.update, Update::Final { .. }) || !self.ledger.has_backlog(chain)
+        }) {
+            self.accept(envelope)?;
+        }
+        let (started, batch_blocks) = (Instant::now(), self.indexer.options.batch_blocks);
+        while self.ledger.has_backlog(chain)
+            && !self.ledger.chains[chain].is_waiting()
+            && started.elapsed() < TURN
+        {
+            self.unsaved.final_blocks +=
+                self.ledger.advance(chain, batch_blocks - self.unsaved.final_blocks)?;
+            (self.unsaved.anything, self.ledger.chains[chain].stalled_since) = (true, None);
+            if self.unsaved.final_blocks >= batch_blocks {
+                self.commit()?;
+            }
+        }
+        Ok(None)
+    }
+
+    fn accept(&mut self, Envelope { chain, update, room }: Envelope) -> Result<(), Error> {
         self.ledger.chains[chain].stalled_since = None;
         self.unsaved.anything = true;
         match update {
             Update::Final { blocks, through, anchor } => {
-                let mut published = Instant::now();
-                for block in &blocks {
-                    self.ledger.apply_final(chain, block, anchor)?;
-                    self.unsaved.final_blocks += 1;
-                    if self.unsaved.final_blocks >= self.indexer.options.batch_blocks {
-                        self.commit()?;
-                    }
-                    // Slow handlers may take minutes over one update.
-                    if published.elapsed() >= TICK {
-                        self.publish();
-                        published = Instant::now();
-                    }
-                    if self.indexer.stop.is_cancelled() {
-                        return Ok(None);
-                    }
-                }
-                self.unsaved.anything = true;
-                self.ledger.finalize(chain, through, anchor)?;
+                self.ledger.add_final(chain, (blocks, through, anchor), room)
             }
             Update::Recent(blocks) => {
                 blocks.into_iter().for_each(|block| self.ledger.add_recent(chain, block));
@@ -193,24 +240,16 @@ impl<'a> Session<'a> {
             Update::CaughtUp => {
                 (self.ledger.chains[chain].status.caught_up, self.unsaved.is_urgent) = (true, true)
             }
-            Update::Diverged(block) => {
-                let name = &self.ledger.chains[chain].status.name;
-                tracing::warn!(
-                    "{name}: the final block {} has left the chain: a reorg deeper than finality",
-                    block.number
-                );
-                return Ok(Some(Ending::Diverged));
-            }
+            Update::Diverged(_) => {}
             Update::Failed(cause) => return Err(chain_error(&self.ledger.chains[chain].status.name, cause)),
         }
-        Ok(None)
+        Ok(())
     }
 
     /// At the head a block is committed at once. During a backfill, waiting makes many writes one.
     fn is_commit_due(&self) -> bool {
         let (unsaved, waited) = (&self.unsaved, self.last_commit.elapsed());
-        let is_backfilling =
-            unsaved.final_blocks > 0 && !self.ledger.chains.iter().all(|chain| chain.status.caught_up);
+        let is_backfilling = unsaved.final_blocks > 0 && !self.has_caught_up();
         waited >= self.indexer.options.commit_interval
             || !is_backfilling && (unsaved.is_urgent || unsaved.anything && waited >= PAUSE_FOR_MORE)
     }
@@ -218,26 +257,36 @@ impl<'a> Session<'a> {
     fn commit(&mut self) -> Result<(), Error> {
         self.ledger.settle()?;
         let chains = self.ledger.statuses();
-        self.ledger.store.borrow_mut().commit(&chains)?;
+        self.ledger.world.store.borrow_mut().commit(&chains)?;
         (self.last_commit, self.unsaved) = (Instant::now(), Unsaved::default());
         Ok(())
     }
 
     fn commit_and_wait(&mut self) -> Result<(), Error> {
         self.commit()?;
-        Ok(self.ledger.store.borrow_mut().wait()?)
+        Ok(self.ledger.world.store.borrow_mut().wait()?)
+    }
+
+    /// Queued blocks are applied at a commit, and only then can they turn out to wait for a node.
+    fn holds_after_commit(&mut self, condition: impl Fn(&Self) -> bool) -> Result<bool, Error> {
+        Ok(condition(self) && self.commit().map(|()| condition(self))?)
+    }
+
+    fn has_caught_up(&self) -> bool {
+        self.ledger.chains.iter().all(Tracker::has_caught_up)
     }
 
     /// Whether each chain has caught up, or has been stalled for this long.
     fn is_done_waiting(&self, patience: Duration) -> bool {
-        self.ledger.chains.iter().all(|chain| chain.status.caught_up || chain.has_stalled_for(patience))
+        self.ledger.chains.iter().all(|chain| chain.has_caught_up() || chain.has_stalled_for(patience))
     }
 
     fn finish_indexes(&mut self) -> Result<(), Error> {
         if !self.has_indexes && self.ledger.chains.iter().any(|chain| chain.status.caught_up) {
             self.commit()?;
-            self.ledger.store.borrow_mut().finish_indexes()?;
+            self.ledger.world.store.borrow_mut().finish_indexes()?;
             self.commit_and_wait()?;
+            self.ledger.world.chains.iter().for_each(|chain| chain.inquirer.borrow_mut().flush());
             self.has_indexes = true;
         }
         Ok(())

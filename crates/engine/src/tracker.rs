@@ -1,11 +1,12 @@
 //! One chain's checkpoint and health, as the engine sees them.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use chainwake_source::evm::{Chain, Contracts};
-use chainwake_source::{Block, BlockId, Health};
-use chainwake_store::{Anchor, ChainStatus, Counts, StoreError};
+use chainwake_source::evm::{Bounds, Chain, Question};
+use chainwake_source::{Block, BlockId};
+use chainwake_store::{Anchor, ChainStatus, StoreError};
+
+use crate::world::ChainView;
 
 /// A problem that lasts this long is a stall.
 pub(crate) const STALL: Duration = Duration::from_secs(10);
@@ -13,35 +14,78 @@ const SPEED_WINDOW: Duration = Duration::from_millis(500);
 
 pub(crate) struct Tracker {
     pub(crate) status: ChainStatus,
-    pub(crate) contracts: Arc<Contracts>,
-    pub(crate) health: Arc<Health>,
-    /// Since when the source has had a problem and sent nothing.
+    /// The first height that the source has not sent.
+    pub(crate) next_height: u64,
+    /// Blocks up to here go to `onBatch` one by one.
+    pub(crate) failed_batch_end: Option<u64>,
+    /// Since when it has had a problem and has not advanced.
     pub(crate) stalled_since: Option<Instant>,
+    awaited: Option<Awaited>,
     /// When the speed was last measured, with the blocks and events that were done by then.
     sample: (Instant, u64, u64),
-    has_warned: bool,
 }
 
-pub(crate) fn counts_of(block: &Block) -> Counts {
-    let (logs, events, undecodable) = (block.logs.len(), block.events.len(), block.undecodable.len());
-    Counts { logs: logs as u64, events: events as u64, undecodable: undecodable as u64 }
+/// What a block was put off for.
+struct Awaited {
+    question: Question,
+    bounds: Bounds,
+    since: Instant,
+    next_warning: Instant,
+}
+
+/// How a wait for an answer stands.
+pub(crate) enum Wait {
+    Over,
+    GoesOn,
+    /// The block has left the chain, and the source has not said so.
+    Hopeless,
 }
 
 impl Tracker {
-    pub(crate) fn new(chain: &Chain, stored: Option<ChainStatus>, health: Arc<Health>) -> Self {
+    pub(crate) fn new(chain: &Chain, stored: Option<ChainStatus>) -> Self {
         let (name, start, end) = (chain.name.clone(), chain.start, chain.end);
         let status =
             ChainStatus { name, start, end, caught_up: false, problem: None, ..stored.unwrap_or_default() };
         let status = ChainStatus { blocks_per_second: 0.0, events_per_second: 0.0, ..status };
         let sample = (Instant::now(), status.blocks_done(), status.counts.events);
-        Self {
-            status,
-            contracts: chain.contracts.clone(),
-            health,
-            stalled_since: None,
-            sample,
-            has_warned: false,
+        let next_height = status.finalized_height.map_or(start, |height| height + 1);
+        Self { status, next_height, failed_batch_end: None, stalled_since: None, awaited: None, sample }
+    }
+
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.awaited.is_some()
+    }
+
+    pub(crate) fn has_caught_up(&self) -> bool {
+        self.status.caught_up && !self.is_waiting()
+    }
+
+    pub(crate) fn wait_for(&mut self, (question, bounds): (Question, Bounds)) {
+        let since = Instant::now();
+        self.awaited = Some(Awaited { question, bounds, since, next_warning: since });
+    }
+
+    pub(crate) fn stop_waiting(&mut self) {
+        self.awaited = None;
+    }
+
+    /// Keeps asking, and shows why there is no answer.
+    pub(crate) fn check_wait(&mut self, view: &ChainView) -> Wait {
+        let (Some(awaited), mut inquirer) = (&mut self.awaited, view.inquirer.borrow_mut()) else {
+            return Wait::Over;
+        };
+        if inquirer.wait_for(&awaited.question, &awaited.bounds, Duration::ZERO).is_some() {
+            return Wait::Over;
         }
+        match inquirer.problem() {
+            (_, true) if awaited.since.elapsed() > view.patience => return Wait::Hopeless,
+            (Some(problem), false) if awaited.next_warning <= Instant::now() => {
+                awaited.next_warning = Instant::now() + STALL;
+                tracing::warn!("{}: {problem}; trying again", self.status.name);
+            }
+            _ => {}
+        }
+        Wait::GoesOn
     }
 
     pub(crate) fn is_final(&self, block: &Block) -> bool {
@@ -64,26 +108,22 @@ impl Tracker {
         })
     }
 
-    /// Counts an applied block, and shows the first log of this run that fits no event.
-    pub(crate) fn count(&mut self, block: &Block) {
-        self.status.counts += counts_of(block);
-        if let Some(log) = block.undecodable.first().filter(|_| !self.has_warned).map(|at| &block.logs[*at]) {
-            self.has_warned = true;
-            tracing::warn!(
-                "{}: log {} of transaction {} in block {} does not fit its event: {:#x} emitted {} topics and {} bytes of data. Such logs are skipped and counted as undecodable",
-                self.status.name,
-                log.log_index,
-                log.transaction_hash,
-                block.number,
-                log.address,
-                log.topics.len(),
-                log.data.len(),
-            );
-        }
+    /// The status as of now. `tip` is the chain's newest step, and `put_off` the first height of one that waits.
+    pub(crate) fn report(
+        &mut self,
+        view: &ChainView,
+        tip: Option<&Block>,
+        put_off: Option<u64>,
+    ) -> ChainStatus {
+        let finalized = self.status.finalized_height;
+        self.status.finalized_height = put_off.map_or(finalized, |first| finalized.min(first.checked_sub(1)));
+        self.refresh(view, tip);
+        let report = ChainStatus { caught_up: self.has_caught_up(), ..self.status.clone() };
+        self.status.finalized_height = finalized;
+        report
     }
 
-    /// Brings the status up to date. `tip` is the chain's newest block in the journal.
-    pub(crate) fn refresh(&mut self, tip: Option<&Block>) {
+    fn refresh(&mut self, view: &ChainView, tip: Option<&Block>) {
         let status = &mut self.status;
         let tip = tip.filter(|tip| Some(tip.number) > status.finalized_height);
         status.height =
@@ -92,9 +132,10 @@ impl Tracker {
             .map(|tip| Anchor { number: tip.number, hash: tip.hash.to_string() })
             .or(status.anchor.clone());
         status.hash = known.filter(|known| Some(known.number) == status.height).map(|known| known.hash);
-        status.id = self.health.chain_id();
-        status.head = self.health.head().or(status.head);
-        status.problem = self.health.problem();
+        status.id = view.health.chain_id();
+        status.head = view.health.head().or(status.head);
+        status.problem =
+            self.awaited.as_ref().and_then(|_| view.inquirer.borrow().problem().0).or(view.health.problem());
         status.updated_at = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64);
         self.stalled_since = status.problem.as_ref().map(|_| self.stalled_since.unwrap_or_else(Instant::now));
 

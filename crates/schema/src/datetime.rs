@@ -25,6 +25,11 @@ impl DateTime {
         }
     }
 
+    /// From seconds since 1970, as blocks have it.
+    pub fn from_seconds(seconds: u64) -> Result<Self, InvalidValue> {
+        Self::from_micros(seconds.saturating_mul(1_000_000).try_into().unwrap_or(i64::MAX))
+    }
+
     /// Reads ISO 8601 in UTC.
     pub fn parse(text: &str) -> Result<Self, InvalidValue> {
         let time: civil::DateTime = (text.strip_suffix('Z'))

@@ -8,7 +8,7 @@ use crate::Value;
 pub const VARIANT_KEY: &str = "isTypeOf";
 
 /// A project's entities and the types of their fields.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Schema {
     /// The types marked `@entity`, one table each.
     pub entities: Vec<Entity>,
@@ -27,7 +27,7 @@ pub struct Schema {
 pub struct EntityId(pub usize);
 
 /// A type with a table.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Entity {
     /// The name in the schema.
     pub name: String,
@@ -67,7 +67,7 @@ pub struct Field {
 }
 
 /// The far side of a relation: the rows of `entity` whose `field` points here.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Lookup {
     /// The name in the schema.
     pub name: String,
@@ -102,7 +102,7 @@ pub struct Index {
 }
 
 /// A type that is stored as JSON inside a row.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Object {
     /// The name in the schema.
     pub name: String,
@@ -115,7 +115,7 @@ pub struct Object {
 }
 
 /// One of several objects, told apart by [`VARIANT_KEY`].
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Union {
     /// The name in the schema.
     pub name: String,
@@ -126,7 +126,7 @@ pub struct Union {
 }
 
 /// A fixed set of names.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Enum {
     /// The name in the schema.
     pub name: String,
@@ -135,7 +135,7 @@ pub struct Enum {
 }
 
 /// Fields that several types share.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Interface {
     /// The name in the schema.
     pub name: String,

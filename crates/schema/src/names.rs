@@ -1,5 +1,15 @@
 //! How names in a schema become names of tables, columns and queries. The rules are Subsquid's.
 
+/// PostgreSQL silently cuts longer names.
+pub(crate) const MAX_SQL_NAME: usize = 63;
+/// PostgreSQL keeps these for columns of its own.
+const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"];
+
+/// Whether every store takes a column of this name.
+pub fn is_usable_column(name: &str) -> bool {
+    name.len() <= MAX_SQL_NAME && !SYSTEM_COLUMNS.contains(&name)
+}
+
 /// `ERC20Transfer` is `erc20_transfer`, `tokenURI` is `token_uri`.
 pub fn snake_case(name: &str) -> String {
     let letters: Vec<char> = name.chars().collect();
@@ -65,15 +75,19 @@ pub fn plural(name: &str) -> String {
 
 /// The end of a message about an unknown name: the nearest known one, or nothing when none is close.
 pub fn suggestion<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    closest(unknown, known, 0.5).map_or_else(String::new, |name| format!("; did you mean `{name}`?"))
+    close_suggestion(unknown, known, 0.5).unwrap_or_default()
 }
 
-/// The known name that is most like this one, if it has this likeness, from 0 to 1. Case does not count.
-pub fn closest<'a>(unknown: &str, known: impl IntoIterator<Item = &'a str>, least: f64) -> Option<&'a str> {
+/// A [`suggestion`], if a known name has this likeness, from 0 to 1. Case does not count.
+pub fn close_suggestion<'a>(
+    unknown: &str,
+    known: impl IntoIterator<Item = &'a str>,
+    least: f64,
+) -> Option<String> {
     let unknown = unknown.to_lowercase();
     (known.into_iter())
         .map(|name| (strsim::normalized_damerau_levenshtein(&unknown, &name.to_lowercase()), name))
         .filter(|(likeness, _)| *likeness >= least)
         .max_by(|left, right| left.0.total_cmp(&right.0))
-        .map(|(_, name)| name)
+        .map(|(_, name)| format!("; did you mean `{name}`?"))
 }

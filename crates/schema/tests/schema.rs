@@ -43,6 +43,9 @@ fn a_fault_is_named_with_its_line() {
         assert!(error.line == 3 && error.message.contains(cause), "{fault}: {error}");
     }
     assert!(Schema::parse("type A { id: ID! }").unwrap_err().message.contains("no type marked `@entity`"));
+    for reserved in ["type PgClass @entity { id: ID! }", "type SqliteMaster @entity { id: ID! }"] {
+        assert!(Schema::parse(reserved).unwrap_err().message.contains("is reserved"));
+    }
 }
 
 #[test]

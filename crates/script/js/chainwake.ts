@@ -1,87 +1,108 @@
 // The module "chainwake": what handlers import.
 
-import type { Operator } from "chainwake/where";
+import type { Block, Event, Header, RawBlock, Receipt, Transaction } from "chainwake/chain";
+import { readPayload, toJson } from "chainwake/json";
+import type { Store } from "chainwake/store";
 
+export * from "chainwake/abi";
+export type * from "chainwake/chain";
 export * from "chainwake/decimal";
+export type * from "chainwake/store";
 export * from "chainwake/where";
 
-export interface Entity {
-  id: string;
-}
+// The generated types fill these in from the project's config.
+export interface Events extends Record<never, never> {}
+export interface Functions extends Record<never, never> {}
+export interface Contracts extends Record<never, never> {}
+export interface Chains extends Record<never, never> {}
 
-export type EntityClass<E extends Entity> = new (...fields: never[]) => E;
-
-type Related<T> = T extends readonly (infer Item)[] ? Item : NonNullable<T>;
-type Condition<T> = T | Operator<Related<T>> | null | (Related<T> extends Entity ? string | Where<Related<T>> : never);
-
-/** All of an object's conditions, or any of an array's objects. */
-export type Where<E> = { [Field in keyof E]?: Condition<E[Field]> } | Where<E>[];
-export type Order<E> = { [Field in keyof E]?: "ASC" | "DESC" | Order<Related<E[Field]>> };
-export type Relations<E> = { [Field in keyof E]?: boolean | Relations<Related<E[Field]>> };
-
-export interface FindOptions<E> {
-  where?: Where<E>;
-  order?: Order<E>;
-  relations?: Relations<E>;
-  skip?: number;
-  take?: number;
-}
-
-/** Every method answers at once and sees all earlier writes. What it returns is a copy. */
-export interface Store {
-  get<E extends Entity>(entity: EntityClass<E>, id: string | FindOptions<E>): E | undefined;
-  insert<E extends Entity>(rows: E | E[]): void;
-  upsert<E extends Entity>(rows: E | E[]): void;
-  /** The same as `upsert`. */
-  save<E extends Entity>(rows: E | E[]): void;
-  remove<E extends Entity>(rows: E | E[]): void;
-  remove<E extends Entity>(entity: EntityClass<E>, ids: string | string[]): void;
-  find<E extends Entity>(entity: EntityClass<E>, options?: FindOptions<E>): E[];
-  findBy<E extends Entity>(entity: EntityClass<E>, where: Where<E>): E[];
-  findOne<E extends Entity>(entity: EntityClass<E>, options: FindOptions<E>): E | undefined;
-  findOneBy<E extends Entity>(entity: EntityClass<E>, where: Where<E>): E | undefined;
-  findOneOrFail<E extends Entity>(entity: EntityClass<E>, options: FindOptions<E>): E;
-  findOneByOrFail<E extends Entity>(entity: EntityClass<E>, where: Where<E>): E;
-  count<E extends Entity>(entity: EntityClass<E>, options?: FindOptions<E>): number;
-  countBy<E extends Entity>(entity: EntityClass<E>, where: Where<E>): number;
-}
+/** One property of what the generated types say about a name. */
+export type Part<Described, Key extends string> = Described extends Record<Key, infer Found> ? Found : never;
 
 /** Each method takes a message, or an object of fields and then a message. */
 export type Logger = Record<"trace" | "debug" | "info" | "warn" | "error" | "fatal", (...parts: unknown[]) => void>;
 
+export interface CallOptions<Args> {
+  /** By default the event's own contract, or the one address in the config. */
+  address?: string;
+  args?: Args;
+  /** In `onBatch`, the block to call at. */
+  block?: Header;
+}
+
 export interface Context {
   store: Store;
   log: Logger;
+  /** The name of the chain that is being handled. */
+  readonly chain: string;
+  /** The block that is being handled. */
+  readonly block: Block;
+  /** Calls `"Contract.function"` at the end of this block. It throws if the call reverts. */
+  call<Name extends keyof Functions>(
+    name: Name,
+    options?: CallOptions<Part<Functions[Name], "args">>,
+  ): Promise<Part<Functions[Name], "result">>;
+  /** Indexes a contract at this address, from the start of this block on. */
+  track(contract: keyof Contracts, address: string): void;
+  /** Runs the timer in the first later block that is at or past this height, or this time in milliseconds. */
+  schedule(name: string, due: { block: number | bigint } | { time: number | bigint | Date }, payload?: unknown): void;
 }
 
-export interface Event<Args> {
-  /** `<chain id>-<block>-<transaction index>-<log index>`, which sorts in chain order. */
-  id: string;
-  chain: string;
-  address: string;
-  args: Args;
-  /** Only if a string in `args` is not UTF-8: the same arguments, with each string as 0x bytes. */
-  rawArgs?: Args;
-  logIndex: number;
-  transactionHash: string;
-  /** The timestamp is in milliseconds. */
-  block: { number: number; hash: string; timestamp: number };
+export interface BatchContext extends Omit<Context, "block"> {
+  blocks: RawBlock[];
+  isHead: boolean;
 }
 
-export type Handler<Args> = (event: Event<Args>, context: Context) => void | Promise<void>;
+export interface EventOptions<Filter> {
+  /** Indexed arguments, each with a value or a list of them. A list of such objects matches any. */
+  where?: Filter | Filter[];
+  transaction?: boolean;
+  receipt?: boolean;
+}
 
-function checkHandler(handler: unknown): void {
+type Done = void | Promise<void>;
+type Extras<Options> = (Options extends { transaction: true } ? { transaction: Transaction } : unknown) &
+  (Options extends { receipt: true } ? { receipt: Receipt } : unknown);
+
+/** The event that a handler of this name gets. */
+export type EventOf<Name extends keyof Events> = Event<Part<Events[Name], "args">>;
+
+function checked<Handler>(handler: Handler): Handler {
   if (typeof handler !== "function") throw new TypeError("the handler must be a function");
+  return handler;
 }
 
 /** Runs `handler` for each log of `"Contract.Event"`, in chain order. */
-export function on<Args = Record<string, unknown>>(name: string, handler: Handler<Args>): void {
-  checkHandler(handler);
-  $native.on(String(name), handler);
+export function on<Name extends keyof Events>(name: Name, handler: (event: EventOf<Name>, ctx: Context) => Done): void;
+export function on<Name extends keyof Events, const Options extends EventOptions<Part<Events[Name], "where">>>(
+  name: Name,
+  options: Options,
+  handler: (event: EventOf<Name> & Extras<Options>, ctx: Context) => Done,
+): void;
+export function on(name: unknown, ...rest: unknown[]): void {
+  $native.on(String(name), toJson(rest.length > 1 ? rest[0] : {}), checked(rest.at(-1)));
+}
+
+/** Runs `handler` for runs of blocks with their raw logs, as Subsquid's processor does. */
+export function onBatch(handler: (ctx: BatchContext) => Done): void {
+  $native.onBatch("", "", checked(handler));
 }
 
 /** Runs `handler` once, before the first block of an empty index. */
-export function onSetup(handler: (context: Context) => void | Promise<void>): void {
-  checkHandler(handler);
-  $native.onSetup(handler);
+export function onSetup(handler: (ctx: Omit<Context, "block" | "call">) => Done): void {
+  $native.onSetup("", "", checked(handler));
+}
+
+/** Runs `handler` at the end of each block whose height is a multiple of `every`. */
+export function onBlock(
+  options: { chain?: keyof Chains; every?: number },
+  handler: (block: Block, ctx: Context) => Done,
+): void {
+  $native.onBlock("", toJson(options), checked(handler));
+}
+
+/** Runs `handler` when a timer of this name is due, before the events of that block. */
+export function onTimer<Payload>(name: string, handler: (payload: Payload, ctx: Context) => Done): void {
+  checked(handler);
+  $native.onTimer(String(name), "", (payload: string, ctx: Context) => handler(readPayload(payload) as Payload, ctx));
 }

@@ -1,8 +1,11 @@
 // Runs before the project's code: makes `ctx` and `console` from the native functions.
 
-import type { Context, Entity, Logger, Store } from "chainwake";
+import type { Block, Context, Entity, Logger, Store } from "chainwake";
+import { globals } from "chainwake/globals";
+import { toJson, writePayload } from "chainwake/json";
 
 export { BigDecimal } from "chainwake/decimal";
+export { readRecord } from "chainwake/json";
 export { keepShapes } from "chainwake/shapes";
 
 type Level = Parameters<typeof $native.log>[0];
@@ -63,10 +66,36 @@ const store: Store = {
   countBy: (entity, where) => count(entity, { where }),
 };
 
+function schedule(name: string, due: { block?: unknown; time?: unknown }, payload?: unknown): void {
+  const { block, time } = due ?? {};
+  const given = block ?? time;
+  const target = ["number", "bigint"].includes(typeof given) || given instanceof Date ? Number(given) : NaN;
+  if (!(target >= 0) || (block !== undefined && time !== undefined)) {
+    throw new TypeError("a timer is due at `{ block: height }` or at `{ time: milliseconds }`");
+  }
+  // As milliseconds these are in the first years of the seventies, and as seconds they are of our time.
+  if (time !== undefined && target >= 1e9 && target < 1e11) throw new RangeError("`time` is in milliseconds, not seconds");
+  const whole = Math.min(Math.ceil(time === undefined ? target : target / 1000), Number.MAX_SAFE_INTEGER);
+  const timer = `{"block":${time === undefined ? whole : null},"seconds":${whole},"payload":${writePayload(payload)}}`;
+  $native.schedule(String(name), timer);
+}
+
 /** Frozen, because every event shares it. */
-export const context: Context = Object.freeze({ store: Object.freeze(store), log: Object.freeze(log) });
+export const context: Context = Object.freeze({
+  store: Object.freeze(store),
+  log: Object.freeze(log),
+  get chain(): string {
+    return $native.chain("", "") as string;
+  },
+  get block(): Block {
+    return $native.block("", "") as Block;
+  },
+  call: (async (name: string, options = {}) => $native.call(String(name), toJson(options))) as Context["call"],
+  track: (contract: string, address: string): void => void $native.track(String(contract), String(address)),
+  schedule,
+});
 
 const info = print("info");
-Object.assign(globalThis, {
+Object.assign(globalThis, globals, {
   console: { debug: print("debug"), log: info, info, dir: info, table: info, warn: print("warn"), error: print("error") },
 });

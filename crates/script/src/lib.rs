@@ -1,91 +1,101 @@
 //! Runs a project's TypeScript handlers in QuickJS, with no Node.js and no build step.
 //!
-//! `modules` finds files and `transpile` strips their types. A `machine` is one running copy of
-//! the code, and its `bridge` carries events and rows across. The rest of the API is TypeScript, in `js/`.
+//! `modules` finds files and strips their types. A `machine` is one running copy of the code, and
+//! its `bridge` carries events and rows across. The rest of the API is TypeScript, in `js/`.
+//! `types` describes a project to an editor, and `testing` runs the project's own tests.
 
 mod bridge;
 mod machine;
 mod model;
 mod modules;
-mod transpile;
+mod names;
+mod testing;
+mod types;
 mod watchdog;
 
-use std::collections::BTreeMap;
 use std::path::Path;
+use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
-use chainwake_engine::{HandlerError, Handlers, Program, SharedStore};
-use chainwake_schema::Schema;
-use chainwake_source::evm::{Abi, EventType};
+use chainwake_engine::{Context, HandlerError, Handlers, Interests, Program};
 
+pub use crate::bridge::one_line;
 use crate::machine::Machine;
 use crate::modules::Modules;
+pub use crate::names::Names;
+pub use crate::testing::TestFile;
+pub use crate::types::type_files;
 pub use crate::watchdog::Limits;
 
 /// The stack that a thread needs to run handlers.
 pub const STACK_BYTES: usize = 32 << 20;
+/// A scout works with made-up values, on which a sound handler may never end.
+const SCOUT_TIME: Duration = Duration::from_secs(1);
 
 /// A project's handlers, read and checked once. Later changes to its files have no effect.
 pub struct Script {
     setting: Arc<Setting>,
-    registrations: Vec<Registration>,
-}
-
-/// One call of `on`. Its position among them is the `handler` of its events.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Registration {
-    /// The contract's name in the config.
-    pub contract: String,
-    /// The event.
-    pub event: EventType,
+    interests: Interests,
 }
 
 /// What every machine of a script is made from.
 struct Setting {
     modules: Modules,
     entry: String,
-    schema: Arc<Schema>,
-    abis: BTreeMap<String, Abi>,
+    names: Names,
     limits: Limits,
+}
+
+impl Setting {
+    fn new(directory: &Path, entry: &str, names: Names, limits: Limits) -> Arc<Self> {
+        Arc::new(Self {
+            modules: Modules::new(directory, &names.schema),
+            entry: entry.to_owned(),
+            names,
+            limits,
+        })
+    }
 }
 
 impl Script {
     /// Reads `entry` in `directory` and all that it imports, and runs it once to learn what it handles.
-    /// `abis` are the contracts by name.
-    pub fn load(
-        directory: &Path,
-        entry: &str,
-        schema: Arc<Schema>,
-        abis: BTreeMap<String, Abi>,
-        limits: Limits,
-    ) -> Result<Self, HandlerError> {
-        let modules = Modules::new(directory, &schema);
-        let setting = Arc::new(Setting { modules, entry: entry.to_owned(), schema, abis, limits });
-        let registrations = Machine::start(setting.clone(), None)?.registrations();
+    pub fn load(directory: &Path, entry: &str, names: Names, limits: Limits) -> Result<Self, HandlerError> {
+        let setting = Setting::new(directory, entry, names, limits);
+        let machine = Machine::start(setting.clone(), None, limits.time)?;
+        if !machine.has_handlers() {
+            let example = "on(\"Contract.Event\", (event, ctx) => { … })";
+            return Err(HandlerError(format!("{entry}: there is no handler; add one with `{example}`")));
+        }
         setting.modules.freeze();
-        Ok(Self { setting, registrations })
-    }
-
-    /// The events that it handles.
-    pub fn registrations(&self) -> &[Registration] {
-        &self.registrations
+        Ok(Self { interests: machine.interests(), setting })
     }
 
     /// The project's code without comments, types or layout.
     pub fn code(&self) -> String {
         self.setting.modules.code()
     }
+
+    fn start_machine(&self, context: Rc<Context>, time: Duration) -> Result<Box<dyn Handlers>, HandlerError> {
+        let machine = Machine::start(self.setting.clone(), Some(context), time)?;
+        if machine.interests() != self.interests {
+            let entry = &self.setting.entry;
+            return Err(HandlerError(format!("{entry} must add the same handlers each time it runs")));
+        }
+        Ok(Box::new(machine))
+    }
 }
 
 impl Program for Script {
-    fn start(&self, store: SharedStore) -> Result<Box<dyn Handlers>, HandlerError> {
-        let machine = Machine::start(self.setting.clone(), Some(store))?;
-        if machine.registrations() != self.registrations {
-            return Err(HandlerError(format!(
-                "{} must call `on` in the same way each time it runs",
-                self.setting.entry
-            )));
-        }
-        Ok(Box::new(machine))
+    fn interests(&self) -> &Interests {
+        &self.interests
+    }
+
+    fn start(&self, context: Rc<Context>) -> Result<Box<dyn Handlers>, HandlerError> {
+        self.start_machine(context, self.setting.limits.time)
+    }
+
+    fn start_scout(&self, context: Rc<Context>) -> Option<Box<dyn Handlers>> {
+        self.start_machine(context, SCOUT_TIME).ok()
     }
 }

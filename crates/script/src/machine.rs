@@ -1,10 +1,11 @@
 //! One running copy of a project's code.
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
-use chainwake_engine::{ChainIdentity, HandlerError, Handlers, SharedStore};
-use chainwake_source::Block;
+use chainwake_engine::{HandlerError, Handlers, Interests, Task};
 use rquickjs::convert::Coerced;
 use rquickjs::loader::{ImportAttributes, Loader, Resolver};
 use rquickjs::module::Declared;
@@ -13,19 +14,24 @@ use rquickjs::{Context, Ctx, Error, Exception, Module, Object, Runtime};
 use crate::bridge::{Bridge, one_line};
 use crate::modules::{MODEL, PRELUDE};
 use crate::watchdog::Watchdog;
-use crate::{Registration, STACK_BYTES, Setting};
+use crate::{STACK_BYTES, Setting};
 
 pub(crate) struct Machine {
     context: Context,
     setting: Arc<Setting>,
     watchdog: Rc<Watchdog>,
+    is_out_of_memory: Cell<bool>,
 }
 
 struct Importer(Arc<Setting>);
 
 impl Machine {
-    /// Runs the project's top-level code. Without a store, handlers can be listed but not called.
-    pub(crate) fn start(setting: Arc<Setting>, store: Option<SharedStore>) -> Result<Self, HandlerError> {
+    /// Runs the project's top-level code. Without an engine, handlers can be listed but not called.
+    pub(crate) fn start(
+        setting: Arc<Setting>,
+        engine: Option<Rc<chainwake_engine::Context>>,
+        time: Duration,
+    ) -> Result<Self, HandlerError> {
         let no_engine = |error| HandlerError(format!("cannot start the JavaScript engine: {error}"));
         let runtime = Runtime::new().map_err(no_engine)?;
         runtime.set_memory_limit(setting.limits.memory_bytes);
@@ -34,25 +40,41 @@ impl Machine {
         runtime.set_host_promise_rejection_tracker(Some(Box::new(|ctx, promise, reason, is_handled| {
             Bridge::of(&ctx).track_rejection(promise, reason, is_handled);
         })));
-        let watchdog = Rc::new(Watchdog::new(setting.limits.time, store.clone()));
+        let watchdog = Rc::new(Watchdog::new(time, engine.clone()));
         let polled = watchdog.clone();
         runtime.set_interrupt_handler(Some(Box::new(move || polled.poll())));
-        let machine = Self { context: Context::full(&runtime).map_err(no_engine)?, setting, watchdog };
-        machine.context.with(|ctx| {
-            let import = |name: &str| Module::import(&ctx, name)?.finish::<Object>();
-            let load = || {
-                Bridge::install(&ctx, machine.setting.clone(), store, machine.watchdog.clone())?;
-                Bridge::of(&ctx).link(&import(MODEL)?, &import(PRELUDE)?)?;
-                import(&format!("./{}", machine.setting.entry))?;
-                Bridge::of(&ctx).finish_loading()
-            };
-            load().map_err(|error| HandlerError(machine.describe(&ctx, error)))
+        let context = Context::full(&runtime).map_err(no_engine)?;
+        let machine = Self { context, setting, watchdog, is_out_of_memory: Cell::new(false) };
+        machine.run(|ctx| {
+            let import = |name: &str| Module::import(ctx, name)?.finish::<Object>();
+            Bridge::install(ctx, machine.setting.clone(), engine, machine.watchdog.clone())?;
+            Bridge::of(ctx).link(&import(MODEL)?, &import(PRELUDE)?)?;
+            import(&format!("./{}", machine.setting.entry))?;
+            Bridge::of(ctx).finish_loading()
         })?;
         Ok(machine)
     }
 
-    pub(crate) fn registrations(&self) -> Vec<Registration> {
-        self.context.with(|ctx| Bridge::of(&ctx).registrations())
+    pub(crate) fn interests(&self) -> Interests {
+        self.context.with(|ctx| Bridge::of(&ctx).registry.borrow().interests.clone())
+    }
+
+    pub(crate) fn has_handlers(&self) -> bool {
+        self.context.with(|ctx| Bridge::of(&ctx).registry.borrow().has_handlers())
+    }
+
+    /// Whatever `work` set off is over when this returns, even after an error.
+    pub(crate) fn run<T>(
+        &self,
+        work: impl FnOnce(&Ctx<'_>) -> rquickjs::Result<T>,
+    ) -> Result<T, HandlerError> {
+        self.context.with(|ctx| {
+            work(&ctx).map_err(|error| {
+                let cause = self.describe(&ctx, error);
+                ctx.userdata::<Bridge>().into_iter().for_each(|bridge| bridge.discard_jobs());
+                HandlerError(cause)
+            })
+        })
     }
 
     /// One line: the place in the project's source, the cause, and the callers.
@@ -68,9 +90,10 @@ impl Machine {
         let is_out_of_memory = message == "out of memory"
             || matches!(error, Error::Allocation)
             || (thrown.is_null() && error.is_exception());
+        self.is_out_of_memory.set(is_out_of_memory);
         let cause = match error {
             _ if self.watchdog.has_fired.get() => {
-                format!("the code ran for more than {:?}; is there an endless loop?", limits.time)
+                format!("the code ran for more than {:?}; is there an endless loop?", self.watchdog.limit)
             }
             _ if is_out_of_memory => {
                 format!("the code uses more than {} MB of memory", limits.memory_bytes >> 20)
@@ -92,29 +115,12 @@ impl Machine {
 }
 
 impl Handlers for Machine {
-    fn setup(&mut self) -> Result<(), HandlerError> {
-        self.context.with(|ctx| {
-            let outcome = Bridge::of(&ctx).run_setup();
-            outcome.map_err(|error| HandlerError(format!("{} (in onSetup)", self.describe(&ctx, error))))
-        })
+    fn handle(&mut self, task: Task<'_>) -> Result<(), HandlerError> {
+        self.run(|ctx| Bridge::of(ctx).handle(task))
     }
 
-    fn block(&mut self, chain: ChainIdentity<'_>, block: &Block) -> Result<(), HandlerError> {
-        self.context.with(|ctx| {
-            let bridge = Bridge::of(&ctx);
-            let mut events =
-                bridge.events_of(chain, block).map_err(|error| HandlerError(self.describe(&ctx, error)))?;
-            block.events.iter().try_for_each(|event| {
-                events.handle(event).map_err(|error| {
-                    let (cause, log) = (self.describe(&ctx, error), &block.logs[event.log]);
-                    let Registration { contract, event } = &bridge.registrations()[event.handler];
-                    HandlerError(format!(
-                        "{cause} (handling {contract}.{} on {}, block {}, transaction {}, log {})",
-                        event.name, chain.name, block.number, log.transaction_hash, log.log_index
-                    ))
-                })
-            })
-        })
+    fn is_spent(&self) -> bool {
+        self.watchdog.has_fired.get() || self.is_out_of_memory.get()
     }
 }
 

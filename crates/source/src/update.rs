@@ -39,7 +39,7 @@ pub enum Update {
 }
 
 /// A block on one fork.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct BlockId {
     /// Its height.
     pub number: u64,

@@ -75,11 +75,10 @@ impl<T: Serialize + DeserializeOwned> Journal<T> {
         Ok(Some(step.content))
     }
 
-    /// Drops the oldest steps for as long as `is_final` says that they will never be undone.
-    pub fn prune(&mut self, store: &mut Store, is_final: impl Fn(&T) -> bool) {
-        while let Some(step) = self.steps.pop_front_if(|step| is_final(&step.content)) {
-            forget(store, &step.id);
-        }
+    /// Drops the oldest steps for as long as `is_final` says that they will never be undone, and returns them.
+    pub fn prune(&mut self, store: &mut Store, is_final: impl Fn(&T) -> bool) -> Vec<T> {
+        let steps = std::iter::from_fn(|| self.steps.pop_front_if(|step| is_final(&step.content)));
+        steps.inspect(|step| forget(store, &step.id)).map(|step| step.content).collect()
     }
 
     /// The steps, oldest first.

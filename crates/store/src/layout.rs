@@ -5,6 +5,7 @@ use std::sync::Arc;
 use chainwake_schema::{Entity, EntityId, Field, Index, Kind, Schema, Type, Value};
 
 use crate::backend::{Dialect, Parameters, Statement};
+use crate::books::with_books;
 
 /// Every table of ours has a primary key whose name starts with this. It is how we know our own.
 const PREFIX: &str = "_chainwake";
@@ -13,6 +14,7 @@ pub(crate) const SHADOW_PREFIX: &str = "_chainwake_next_";
 
 /// Where a schema's rows and the indexer's own records are.
 pub(crate) struct Layout {
+    /// With the books.
     pub(crate) schema: Arc<Schema>,
     pub(crate) dialect: &'static dyn Dialect,
     pub(crate) entities: Vec<Table>,
@@ -36,7 +38,8 @@ pub(crate) fn quote(name: &str) -> String {
 }
 
 impl Layout {
-    pub(crate) fn new(schema: Arc<Schema>, dialect: &'static dyn Dialect) -> Self {
+    pub(crate) fn new(schema: &Schema, dialect: &'static dyn Dialect) -> Self {
+        let schema = Arc::new(with_books(schema));
         let entities = schema.entities.iter().map(Table::of).collect();
         Self {
             schema,

@@ -5,6 +5,7 @@
 //! statements with the same planner, and each kind of database is one folder in `backend`.
 
 mod backend;
+mod books;
 mod cache;
 mod catalog;
 mod commits;
@@ -15,10 +16,12 @@ mod journal;
 mod layout;
 mod planner;
 mod reader;
+mod sandbox;
 mod status;
 mod store;
 mod writer;
 
+pub use books::Book;
 pub use catalog::{Definition, FORMAT_VERSION, Manifest, reset};
 pub use commits::Stamps;
 pub use database::Database;

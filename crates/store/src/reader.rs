@@ -12,7 +12,7 @@ use crate::error::{Result, StoreError};
 use crate::layout::{Layout, Table};
 use crate::planner::{Planner, Select};
 use crate::status::CHAIN_KEY;
-use crate::{ChainStatus, Database};
+use crate::{Book, ChainStatus, Database};
 
 /// How a [`Reader`] uses its database.
 #[derive(Clone, Copy, Debug)]
@@ -92,13 +92,10 @@ impl Reader {
             .expect("a pool without timeouts needs no runtime");
         let catalog = Catalog::read(&mut *borrow(&pool).await?.connection, database.dialect()).await?;
         let manifest = catalog.manifest.ok_or(StoreError::NotIndexed)?;
-        Ok(Self {
-            pool,
-            layout: Arc::new(Layout::new(Arc::new(manifest.parse_schema()?), database.dialect())),
-        })
+        Ok(Self { pool, layout: Arc::new(Layout::new(&manifest.parse_schema()?, database.dialect())) })
     }
 
-    /// The entities that the tables hold.
+    /// The entities that the tables hold: the project's, and then the books.
     pub fn schema(&self) -> &Arc<Schema> {
         &self.layout.schema
     }
@@ -146,6 +143,11 @@ impl Snapshot {
     pub async fn page(&mut self, entity: EntityId, first_id: &str, limit: usize) -> Result<Vec<Row>> {
         let table = self.layout.table(entity);
         self.query(&table.scan(self.layout.dialect, first_id, table.fields.len(), limit)).await
+    }
+
+    /// The first ids of a book, with their texts.
+    pub async fn entries(&mut self, book: Book, limit: usize) -> Result<Vec<Row>> {
+        self.page(self.layout.book(book), "", limit).await
     }
 
     /// What the tables were made from.

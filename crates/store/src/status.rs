@@ -68,6 +68,8 @@ pub struct Counts {
     pub events: u64,
     /// Logs that have a wanted event's signature but do not fit it.
     pub undecodable: u64,
+    /// Calls of handlers that failed and were undone, under `onError: skip`.
+    pub skipped: u64,
 }
 
 impl ChainStatus {
@@ -104,6 +106,7 @@ impl AddAssign for Counts {
         self.logs += other.logs;
         self.events += other.events;
         self.undecodable += other.undecodable;
+        self.skipped += other.skipped;
     }
 }
 
@@ -112,5 +115,6 @@ impl SubAssign for Counts {
         self.logs -= other.logs;
         self.events -= other.events;
         self.undecodable -= other.undecodable;
+        self.skipped -= other.skipped;
     }
 }

@@ -12,6 +12,7 @@ use crate::catalog::{Catalog, Definition, parse_record, record};
 use crate::error::{Result, StoreError, WriteError};
 use crate::layout::{Layout, Table};
 use crate::planner::{Plan, Planner, Select};
+use crate::sandbox::Sandbox;
 use crate::status::CHAIN_KEY;
 use crate::writer::{Batch, Changes, Writer};
 use crate::{ChainStatus, Database};
@@ -45,6 +46,7 @@ pub struct Store {
     pub(crate) journal_changes: Changes,
     /// Non-unique indexes that may not exist yet, as positions in their entities' lists.
     deferred_indexes: Vec<(EntityId, usize)>,
+    pub(crate) sandbox: Option<Sandbox>,
     is_preview: bool,
 }
 
@@ -81,11 +83,11 @@ impl Store {
         definition: &Definition,
         options: StoreOptions,
     ) -> Result<Self> {
-        let live = Layout::new(definition.schema.clone(), database.dialect());
+        let live = Layout::new(&definition.schema, database.dialect());
         let (mut connection, catalog) = runtime.block_on(begin(database, Role::Writer))?;
         let (layout, is_new) =
             runtime.block_on(catalog.adopt(&mut *connection, live, definition, options))?;
-        let mut store = Self::new(runtime, connection, layout, options.cache_bytes, is_new);
+        let mut store = Self::new(runtime, connection, layout, options.cache_bytes, is_new)?;
         for (id, entity) in definition.schema.iter() {
             let deferred = entity.indexes.iter().enumerate().filter(|(_, index)| !index.unique);
             store.deferred_indexes.extend(deferred.map(|(at, _)| (id, at)));
@@ -98,8 +100,8 @@ impl Store {
     pub fn preview(runtime: &Handle, database: &Database, definition: &Definition) -> Result<Self> {
         let (connection, catalog) = runtime.block_on(begin(database, Role::Preview))?;
         catalog.manifest.ok_or(StoreError::NotIndexed)?.check_schema(definition)?;
-        let layout = Layout::new(definition.schema.clone(), database.dialect());
-        Ok(Self { is_preview: true, ..Self::new(runtime, connection, layout, usize::MAX, false) })
+        let layout = Layout::new(&definition.schema, database.dialect());
+        Ok(Self { is_preview: true, ..Self::new(runtime, connection, layout, usize::MAX, false)? })
     }
 
     fn new(
@@ -108,22 +110,23 @@ impl Store {
         layout: Layout,
         cache_bytes: usize,
         is_new: bool,
-    ) -> Self {
+    ) -> Result<Self> {
         let layout = Arc::new(layout);
         let cache = Cache::new(
             Writer::new(runtime.clone(), connection, layout.clone()),
             layout.clone(),
             cache_bytes,
             is_new,
-        );
-        Self {
+        )?;
+        Ok(Self {
             layout,
             cache,
             undo: Vec::new(),
             journal_changes: Changes::default(),
             deferred_indexes: Vec::new(),
+            sandbox: None,
             is_preview: false,
-        }
+        })
     }
 
     /// Whether it writes to the tables of a rebuild, which readers do not see until [`Store::finish_rebuild`].
@@ -141,14 +144,17 @@ impl Store {
         self.wait()
     }
 
-    /// The entities that it holds.
+    /// The entities that it holds: the project's, and then the books.
     pub fn schema(&self) -> &Arc<Schema> {
         &self.layout.schema
     }
 
     /// The row with this id.
     pub fn get(&mut self, entity: EntityId, id: &str) -> Result<Option<Row>> {
-        self.cache.get(entity, id)
+        match self.sandbox.as_ref().and_then(|sandbox| sandbox.get(entity, id)) {
+            Some(row) => Ok(row),
+            None => self.cache.get(entity, id),
+        }
     }
 
     /// Adds rows, all or none. Each value must fit its field's type.
@@ -162,6 +168,10 @@ impl Store {
     }
 
     fn save(&mut self, entity: EntityId, rows: &[Row], may_replace: bool) -> Result<(), WriteError> {
+        if let Some(sandbox) = &mut self.sandbox {
+            sandbox.save(entity, rows);
+            return Ok(());
+        }
         self.all_or_none(|store| {
             for row in rows {
                 store.check_row(entity, row)?;
@@ -188,6 +198,10 @@ impl Store {
 
     /// Removes rows, all or none. An unknown id is fine.
     pub fn remove(&mut self, entity: EntityId, ids: &[Value]) -> Result<(), WriteError> {
+        if let Some(sandbox) = &mut self.sandbox {
+            sandbox.remove(entity, ids);
+            return Ok(());
+        }
         self.all_or_none(|store| {
             let mut removed = Vec::new();
             for id in ids {
@@ -204,11 +218,10 @@ impl Store {
         &mut self,
         work: impl FnOnce(&mut Self) -> Result<(), WriteError>,
     ) -> Result<(), WriteError> {
-        let mark = self.undo.len();
+        let mark = self.mark();
         let outcome = work(self);
         if let Err(WriteError::Rejected(_)) = outcome {
-            let writes = self.undo.split_off(mark);
-            self.take_back(writes)?;
+            self.roll_back_to(mark)?;
         }
         outcome
     }
@@ -284,7 +297,17 @@ impl Store {
 
     /// Takes back the writes since they were last kept or put in the journal.
     pub fn roll_back(&mut self) -> Result<()> {
-        let writes = std::mem::take(&mut self.undo);
+        self.roll_back_to(0)
+    }
+
+    /// A place among those writes.
+    pub fn mark(&self) -> usize {
+        self.undo.len()
+    }
+
+    /// Takes back the writes since [`Store::mark`].
+    pub fn roll_back_to(&mut self, mark: usize) -> Result<()> {
+        let writes = self.undo.split_off(mark);
         self.take_back(writes)
     }
 

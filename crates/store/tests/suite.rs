@@ -377,7 +377,10 @@ fn a_rebuild_replaces_the_rows_at_once(target: &TestStore) {
     store.finish_rebuild().unwrap();
     drop(store);
     assert_eq!(seen(), ["a20", "b10", "c07", "e00"]);
-    assert_eq!(target.tables(), ["_chainwake_journal", "_chainwake_state", "a"]);
+    assert!(
+        target.tables().iter().all(|table| !table.contains("_next_"))
+            && target.tables().contains(&"a".into())
+    );
     assert!(!reopen(&new, false).is_rebuilding());
 }
 

@@ -13,9 +13,9 @@ mod sim;
 mod stores;
 
 pub use alloy_primitives::{I256, U256};
-pub use anvil::Anvil;
+pub use anvil::{Anvil, Clock, Dao, Exchange};
 pub use client::{http_client, query_postgres, rpc};
-pub use node::{Faults, NodeSpec};
+pub use node::{Faults, NodeSpec, REVERTING, call_result};
 pub use postgres::{Postgres, TestDatabase, postgres_database};
 pub use process::repo_root;
 pub use recorded::{ReplayNode, shared_dir};

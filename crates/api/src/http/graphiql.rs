@@ -1,4 +1,5 @@
 //! GraphiQL. Its files come from the project's `node_modules` if they are installed there, and else from a CDN.
+//! With neither, the page falls back on a plain console of its own.
 
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
@@ -15,11 +16,16 @@ const ASSETS: [(&str, &str, &str); 4] = [
     ("react-dom", "18.3.1", "umd/react-dom.production.min.js"),
 ];
 
+const JAVASCRIPT: &str = "text/javascript; charset=utf-8";
+
 pub(super) fn page() -> Response {
     Html(include_str!("graphiql.html")).into_response()
 }
 
 pub(super) async fn asset(State(server): State<Server>, Path(name): Path<String>) -> Response {
+    if name == "console.js" {
+        return ([(CONTENT_TYPE, JAVASCRIPT)], include_str!("console.js")).into_response();
+    }
     let Some((package, version, file)) =
         ASSETS.into_iter().find(|(.., file)| file.trim_start_matches("umd/") == name)
     else {
@@ -31,11 +37,7 @@ pub(super) async fn asset(State(server): State<Server>, Path(name): Path<String>
         .is_ok_and(|manifest| manifest["version"] == version);
     match tokio::fs::read(folder.join(file)).await {
         Ok(bytes) if is_installed => {
-            let media_type = if file.ends_with(".css") {
-                "text/css; charset=utf-8"
-            } else {
-                "text/javascript; charset=utf-8"
-            };
+            let media_type = if file.ends_with(".css") { "text/css; charset=utf-8" } else { JAVASCRIPT };
             ([(CONTENT_TYPE, media_type)], bytes).into_response()
         }
         _ => Redirect::temporary(&format!("https://cdn.jsdelivr.net/npm/{package}@{version}/{file}"))

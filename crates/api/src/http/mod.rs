@@ -10,6 +10,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::State;
 use axum::http::StatusCode;
+use axum::response::Redirect;
 use axum::routing::get;
 use axum::serve::ListenerExt;
 use tokio::net::{TcpListener, TcpStream};
@@ -18,6 +19,7 @@ use tower_http::CompressionLevel;
 use tower_http::compression::CompressionLayer;
 use tower_http::compression::predicate::SizeAbove;
 use tower_http::cors::{AllowHeaders, Any, CorsLayer};
+use tower_http::services::ServeDir;
 
 use crate::Api;
 
@@ -46,7 +48,11 @@ impl Api {
             .allow_origin(Any)
             .allow_methods(Any)
             .allow_headers(AllowHeaders::mirror_request());
-        let router = Router::new()
+        let app = self.settings.public_folder.as_ref();
+        let router = app
+            .map_or_else(Router::new, |folder| Router::new().nest_service("/app/", ServeDir::new(folder)))
+            .route("/", get(Redirect::temporary(if app.is_some() { "app/" } else { "graphql" })))
+            .route("/app", get(Redirect::temporary("app/")))
             .route("/graphql", get(graphql::get).post(graphql::post))
             .route("/graphiql/{asset}", get(graphiql::asset))
             .route("/health", get("ok\n"))

@@ -17,11 +17,10 @@ use crate::ProjectFiles;
 pub(super) async fn block(files: ProjectFiles, number: u64, chain: Option<String>) -> Result<ExitCode> {
     let project = load(&files).await?;
     let chain = project.chains[choose_chain(&project, chain.as_deref())?].clone();
-    let (name, contracts, schema) =
-        (chain.name.clone(), chain.contracts.clone(), project.definition.schema.clone());
+    let (name, contracts) = (chain.name.clone(), chain.contracts.clone());
     let (runtime, folder) = (Handle::current(), tempfile::tempdir()?);
     let scratch = Database::from_url("sqlite:empty.sqlite", folder.path())?;
-    let Preview { block, writes, error } =
+    let Preview { block, writes, schema, error } =
         on_handler_thread(move || project.preview(&runtime, &chain, number, &scratch)).await??;
     let header = block.as_ref().map(|block| (block.hash, block.timestamp * 1000));
     let block = block.unwrap_or_default();

@@ -1,13 +1,17 @@
 //! `init`. The templates are the projects in `examples/`.
 
 use std::fs;
+use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use chainwake_source::RpcUrl;
+use chainwake_source::evm::Abi;
 
 use super::print;
+use crate::ProjectFiles;
 use crate::cli::Init;
-use crate::config::{CONFIG_FILE, parse_address};
+use crate::config::{CONFIG_FILE, add_abi_file, parse_address, read_text};
+use crate::project::type_name;
 
 /// Anvil's and geth's default. Each further chain gets the next port.
 const LOCAL_PORT: u16 = 8545;
@@ -20,11 +24,13 @@ struct Template {
     node_variables: &'static [&'static str],
 }
 
+type Files = Vec<(String, String)>;
+
 macro_rules! template {
-    ($name:literal, $node_variables:expr) => {
-        template!($name, $node_variables, "chainwake.yaml", "schema.graphql", "handlers.ts")
+    ($name:literal, $node_variables:expr $(, $more:literal)*) => {
+        template!(@ $name, $node_variables, "chainwake.yaml", "schema.graphql", "handlers.ts", "handlers.test.ts" $(, $more)*)
     };
-    ($name:literal, $node_variables:expr, $($file:literal),+) => {
+    (@ $name:literal, $node_variables:expr, $($file:literal),+) => {
         Template {
             name: $name,
             files: &[$(($file, include_str!(concat!("../../../../examples/", $name, "/", $file)))),+],
@@ -33,54 +39,91 @@ macro_rules! template {
     };
 }
 
-const TEMPLATES: &[Template] =
-    &[template!("erc20", &["RPC_URL"]), template!("multichain", &["MAINNET_RPC_URL", "BASE_RPC_URL"])];
+const TEMPLATES: &[Template] = &[
+    template!("erc20", &["RPC_URL"]),
+    template!("governance", &["RPC_URL"], "public/index.html", "public/app.js", "public/style.css"),
+    template!("uniswap", &["RPC_URL"]),
+    template!("multichain", &["MAINNET_RPC_URL", "BASE_RPC_URL"]),
+];
 
 pub(super) fn init(options: &Init) -> Result<()> {
-    let Some(template) =
-        TEMPLATES.iter().find(|template| template.name.eq_ignore_ascii_case(&options.template))
-    else {
-        let names: Vec<_> = TEMPLATES.iter().map(|template| template.name).collect();
-        bail!("there is no template `{}`; choose from {}", options.template, names.join(", "));
+    let (mut files, node_variables) = match &options.abi {
+        Some(abi) => (without_code(abi)?, &["RPC_URL"][..]),
+        None => template(&options.template)?,
     };
-    let mut files =
-        vec![(".env", environment(template, options.rpc.as_deref())?), (".gitignore", GITIGNORE.to_owned())];
-    for (name, text) in template.files {
-        files.push((name, if *name == CONFIG_FILE { configure(text, options)? } else { text.to_string() }));
+    for (_, config) in files.iter_mut().filter(|(name, _)| name == CONFIG_FILE) {
+        *config = configure(config, options)?;
     }
+    files.push((".env".into(), environment(node_variables, options.rpc.as_deref())?));
+    files.push((".gitignore".into(), GITIGNORE.into()));
     let directory = &options.dir;
     if let Some(path) = files.iter().map(|(name, _)| directory.join(name)).find(|path| path.exists()) {
         bail!("{} already exists, so nothing was written; choose another folder", path.display());
     }
-    let write = || {
-        fs::create_dir_all(directory)
-            .and_then(|()| files.iter().try_for_each(|(name, text)| fs::write(directory.join(name), text)))
-    };
-    write().with_context(|| format!("cannot write to {}", directory.display()))?;
-    let unset = &template.node_variables[usize::from(options.rpc.is_some())..];
-    let first = if unset.is_empty() {
-        String::new()
-    } else {
-        format!("Set {} in {}.\n", unset.join(" and "), directory.join(".env").display())
-    };
+    for (name, text) in &files {
+        let path = directory.join(name);
+        (fs::create_dir_all(path.parent().unwrap_or(directory)).and_then(|()| fs::write(path, text)))
+            .with_context(|| format!("cannot write to {}", directory.display()))?;
+    }
+    ProjectFiles { directory: directory.clone(), database: None, app: None }.write_types()?;
+    let unset = &node_variables[usize::from(options.rpc.is_some())..];
+    let mut first = String::new();
+    if !unset.is_empty() {
+        first += &format!("Set {} in {}.\n", unset.join(" and "), directory.join(".env").display());
+    }
+    if options.address.is_none()
+        && (options.abi.is_some() || options.template.eq_ignore_ascii_case("governance"))
+    {
+        first += &format!("Set the contract's `address` in {}.\n", directory.join(CONFIG_FILE).display());
+    }
     print(format!("Created a project in {0}.\n{first}Start it with: chainwake run {0}", directory.display()))
 }
 
-fn environment(template: &Template, rpc: Option<&str>) -> Result<String> {
+fn template(name: &str) -> Result<(Files, &'static [&'static str])> {
+    let Some(template) = TEMPLATES.iter().find(|template| template.name.eq_ignore_ascii_case(name)) else {
+        let names: Vec<_> = TEMPLATES.iter().map(|template| template.name).collect();
+        bail!("there is no template `{name}`; choose from {}", names.join(", "));
+    };
+    let files = template.files.iter().map(|(name, text)| ((*name).to_owned(), (*text).to_owned()));
+    Ok((files.collect(), template.node_variables))
+}
+
+fn without_code(abi: &Path) -> Result<Files> {
+    let (path, contract) = (abi.to_string_lossy(), abi.file_prefix().unwrap_or_default().to_string_lossy());
+    let (text, contract) =
+        (read_text(Path::new(""), &path)?, format!("{:.64}", type_name(&contract, "Contract")));
+    ensure!(!add_abi_file(Abi::default(), &path, &text)?.events.is_empty(), "{path} declares no event");
+    let config = format!(
+        "# Each event becomes an entity. To shape the data yourself, add schema.graphql and handlers.ts.
+chains:
+  mainnet:
+    rpc: ${{RPC_URL}} # from .env or the environment
+contracts:
+  {contract}:
+    abi: abis/{contract}.json
+    chains:
+      mainnet:
+        address: any # or one address, or a list
+        start: 0
+"
+    );
+    Ok(vec![(CONFIG_FILE.into(), config), (format!("abis/{contract}.json"), text)])
+}
+
+fn environment(node_variables: &[&str], rpc: Option<&str>) -> Result<String> {
     rpc.map(str::parse::<RpcUrl>).transpose().map_err(|cause| anyhow!("--rpc: {cause}"))?;
     let urls = (LOCAL_PORT..).map(|port| {
         rpc.filter(|_| port == LOCAL_PORT).map_or_else(|| format!("http://127.0.0.1:{port}"), str::to_owned)
     });
     // In single quotes nothing is special, and a URL may spell a quote another way.
-    Ok(template
-        .node_variables
+    Ok(node_variables
         .iter()
         .zip(urls)
         .map(|(name, url)| format!("{name}='{}'\n", url.replace('\'', "%27")))
         .collect())
 }
 
-/// Puts the options into the template's first contract.
+/// Puts the options into the first chain and contract.
 fn configure(config: &str, options: &Init) -> Result<String> {
     options
         .address
@@ -88,15 +131,22 @@ fn configure(config: &str, options: &Init) -> Result<String> {
         .map(parse_address)
         .transpose()
         .map_err(|cause| anyhow!("--address: {cause}"))?;
-    let start = options.start.or(options.address.as_ref().map(|_| 0)).map(|start| start.to_string());
-    let set = |config: String, (key, value): (&str, &Option<String>)| match (config.split_once(key), value) {
-        (Some((before, after)), Some(value)) => {
-            format!("{before}{key}{value}{}", &after[after.find('\n').unwrap_or(after.len())..])
+    let start = options.start.or(options.address.as_ref().map(|_| 0));
+    let replacements = [
+        ("archive:", Some("rpc: ${RPC_URL} # from .env or the environment".to_owned())),
+        ("address:", options.address.as_ref().map(|address| format!("address: {address}"))),
+        ("start:", start.map(|start| format!("start: {start}"))),
+        // The template's chain id guards the template's address. Another address may be on any chain.
+        ("id:", options.address.as_ref().map(|_| String::new())),
+    ];
+    let mut lines: Vec<_> = config.lines().map(|line| line.to_owned() + "\n").collect();
+    for (key, new) in replacements {
+        if let (Some(line), Some(new)) =
+            (lines.iter_mut().find(|line| line.trim_start().starts_with(key)), new)
+        {
+            let indent = &line[..line.len() - line.trim_start().len()];
+            *line = if new.is_empty() { new } else { format!("{indent}{new}\n") };
         }
-        _ => config,
-    };
-    // The template's chain id guards the template's address. Another address may be on any chain.
-    let config =
-        if options.address.is_some() { config.replacen("    id: 1\n", "", 1) } else { config.to_owned() };
-    Ok([(" address: ", &options.address), (" start: ", &start)].into_iter().fold(config, set))
+    }
+    Ok(lines.concat())
 }

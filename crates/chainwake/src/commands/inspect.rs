@@ -4,13 +4,15 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use chainwake_api::{Access, Api, Request, Settings};
-use chainwake_store::{ChainStatus, Reader};
+use chainwake_store::{Book, ChainStatus, Reader};
 use indicatif::HumanDuration;
 use serde_json::json;
 
 use super::print;
 use crate::ProjectFiles;
 use crate::terminal::{speed, summary};
+
+const SHOWN_SKIPS: usize = 20;
 
 pub(super) async fn query(files: &ProjectFiles, query: String, variables: Option<&str>) -> Result<ExitCode> {
     let variables =
@@ -28,9 +30,12 @@ pub(super) async fn status(files: &ProjectFiles, as_json: bool) -> Result<()> {
     let reader = Reader::open(&files.database()?, Default::default()).await?;
     let mut snapshot = reader.snapshot(usize::MAX).await?;
     let (chains, rebuild) = (snapshot.chains().await?, snapshot.rebuilding_chains().await?);
+    let skipped = snapshot.entries(Book::Skipped, SHOWN_SKIPS).await?;
+    let skipped: Vec<_> = skipped.iter().map(|row| row[1].as_str()).collect();
     if !as_json {
         let rebuild = rebuild.iter().map(|chain| format!("rebuild of {}", describe(chain)));
-        return chains.iter().map(describe).chain(rebuild).try_for_each(print);
+        let skipped = skipped.iter().map(|error| format!("skipped: {error}"));
+        return chains.iter().map(describe).chain(rebuild).chain(skipped).try_for_each(print);
     }
     let to_json = |chain: &ChainStatus| {
         let mut fields = json!(chain);
@@ -38,7 +43,7 @@ pub(super) async fn status(files: &ProjectFiles, as_json: bool) -> Result<()> {
         fields
     };
     let [chains, rebuild] = [chains, rebuild].map(|chains| chains.iter().map(to_json).collect::<Vec<_>>());
-    print(serde_json::to_string_pretty(&json!({ "chains": chains, "rebuild": rebuild }))?)
+    print(serde_json::to_string_pretty(&json!({ "chains": chains, "rebuild": rebuild, "skipped": skipped }))?)
 }
 
 fn describe(chain: &ChainStatus) -> String {

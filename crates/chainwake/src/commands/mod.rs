@@ -1,15 +1,18 @@
 //! What each command does.
 
 mod block;
+mod dev;
 mod index;
 mod init;
 mod inspect;
 mod reset;
 mod serve;
+mod test;
 mod verify;
 
 use std::io::Write;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use chainwake_engine::{Project, Until};
@@ -18,45 +21,44 @@ use tokio::runtime::Runtime;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use crate::ProjectFiles;
-use crate::cli::{Command, Target};
+use crate::cli::{Command, Folder, Target};
 use crate::terminal::Terminal;
+use crate::{App, ProjectFiles};
 
-pub(crate) fn run(command: Command, terminal: &Terminal) -> Result<ExitCode> {
+pub(crate) fn run(command: Command, app: Option<Arc<App>>, terminal: &Terminal) -> Result<ExitCode> {
+    let in_folder = |folder: Folder| ProjectFiles { directory: folder.dir, database: None, app: app.clone() };
+    let files = |target: Target| ProjectFiles { database: target.database, ..in_folder(target.folder) };
     let runtime = Runtime::new()?;
     let outcome = runtime.block_on(async {
         match command {
             Command::Init(options) => init::init(&options)?,
             Command::Run { target, indexing, server } => {
-                index::index(target.into(), &indexing, Until::Stopped, Some(&server), terminal).await?
+                index::index(files(target), &indexing, Until::Stopped, Some(&server), terminal).await?
             }
             Command::Sync { target, indexing, patience } => {
-                index::index(target.into(), &indexing, (&patience).into(), None, terminal).await?;
+                index::index(files(target), &indexing, (&patience).into(), None, terminal).await?;
             }
             Command::Block { target, number, chain } => {
-                return block::block(target.into(), number, chain).await;
+                return block::block(files(target), number, chain).await;
             }
             Command::Verify { target, audit } => {
-                return verify::verify(target.into(), &audit, terminal).await;
+                return verify::verify(files(target), &audit, terminal).await;
             }
-            Command::Serve { target, server } => serve::serve(&target.into(), &server).await?,
+            Command::Dev { folder, server } => dev::dev(in_folder(folder), &server, terminal).await?,
+            Command::Test { folder, only } => return test::test(in_folder(folder), only).await,
+            Command::Types(folder) => in_folder(folder).write_types()?,
+            Command::Serve { target, server } => serve::serve(&files(target), &server).await?,
             Command::Query { target, query, variables } => {
-                return inspect::query(&target.into(), query, variables.as_deref()).await;
+                return inspect::query(&files(target), query, variables.as_deref()).await;
             }
-            Command::Status { target, json } => inspect::status(&target.into(), json).await?,
-            Command::Reset { target, yes } => reset::reset(&target.into(), yes).await?,
+            Command::Status { target, json } => inspect::status(&files(target), json).await?,
+            Command::Reset { target, yes } => reset::reset(&files(target), yes).await?,
         }
         Ok(ExitCode::SUCCESS)
     });
     // Whatever still runs holds nothing that is committed.
     std::mem::forget(runtime);
     outcome
-}
-
-impl From<Target> for ProjectFiles {
-    fn from(target: Target) -> Self {
-        Self { directory: target.dir, database: target.database }
-    }
 }
 
 /// Runs work that calls handlers, on a thread with the stack that they need.
@@ -69,7 +71,7 @@ async fn on_handler_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 
 
 async fn load(files: &ProjectFiles) -> Result<Project> {
     let files = files.clone();
-    on_handler_thread(move || files.load()).await?
+    on_handler_thread(move || files.load(true)).await?
 }
 
 /// The position of the chain with this name, or of the only chain.

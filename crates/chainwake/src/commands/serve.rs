@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use chainwake_api::{Api, Limits, Settings};
+use chainwake_schema::Schema;
 use chainwake_store::{Database, ReaderOptions, StoreError};
 use tokio::net::TcpListener;
 
@@ -13,11 +14,17 @@ use super::stop_signal;
 use crate::ProjectFiles;
 use crate::cli::{LimitOptions, Server};
 use crate::config::Environment;
+use crate::project::PUBLIC_FOLDER;
 
 const DEFAULT_PORT: u16 = 4350;
 
 /// Serves in the background.
-pub(super) async fn start(files: &ProjectFiles, database: Database, server: &Server) -> Result<Arc<Api>> {
+pub(super) async fn start(
+    files: &ProjectFiles,
+    database: Database,
+    server: &Server,
+    local_schema: Option<Arc<Schema>>,
+) -> Result<Arc<Api>> {
     let environment = Environment::read(&files.directory)?;
     let defaults = ReaderOptions::default();
     let connections =
@@ -30,8 +37,9 @@ pub(super) async fn start(files: &ProjectFiles, database: Database, server: &Ser
         limits: limits(&server.limits),
         reader: ReaderOptions { statement_time, connections },
         token: environment.get("CHAINWAKE_TOKEN").unwrap_or_default(),
-        local_schema: files.schema_if_present()?,
+        local_schema,
         hides_squid_status: server.no_squid_status,
+        public_folder: Some(files.directory.join(PUBLIC_FOLDER)).filter(|folder| folder.is_dir()),
         node_modules: files.directory.join("node_modules"),
     };
     let (host, port) = (
@@ -44,6 +52,9 @@ pub(super) async fn start(files: &ProjectFiles, database: Database, server: &Ser
     // Each subscriber is a file, and many systems start a process with room for about a thousand.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     tracing::info!("serving GraphQL at http://{}/graphql", listener.local_addr()?);
+    if settings.public_folder.is_some() {
+        tracing::info!("serving the app at http://{}/app/", listener.local_addr()?);
+    }
     let api = Arc::new(Api::new(database, settings));
     tokio::spawn(api.clone().serve(listener));
     Ok(api)
@@ -70,7 +81,7 @@ fn limits(options: &LimitOptions) -> Limits {
 
 pub(super) async fn serve(files: &ProjectFiles, server: &Server) -> Result<()> {
     let stop = stop_signal()?;
-    let api = start(files, files.database()?, server).await?;
+    let api = start(files, files.database()?, server, files.schema_if_present()?).await?;
     // What may pass is logged and waited for. What will not, such as a wrong password, is better said at once.
     if let Some(Err(error @ StoreError::Refused(_))) = stop.run_until_cancelled(api.chains()).await {
         return Err(error.into());

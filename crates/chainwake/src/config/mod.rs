@@ -4,14 +4,16 @@ mod environment;
 mod setting;
 mod subsquid;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use alloy_primitives::Address;
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
+use chainwake_engine::OnError;
 use chainwake_schema::names::suggestion;
-use chainwake_source::evm::{Abi, Finality, cause_of};
+use chainwake_source::evm::{Abi, Addresses, EventType, Finality, cause_of};
 use chainwake_source::{RpcUrl, Timing};
 use chainwake_store::Database;
 use serde::Deserialize;
@@ -34,9 +36,10 @@ pub(crate) struct Config {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct File {
     database: Option<Setting>,
+    on_error: Option<Setting>,
     chains: Spanned<BTreeMap<String, Spanned<ChainEntry>>>,
     contracts: Spanned<BTreeMap<String, Spanned<ContractEntry>>>,
 }
@@ -58,13 +61,14 @@ struct ChainEntry {
 #[serde(deny_unknown_fields)]
 struct ContractEntry {
     abi: Setting,
-    chains: BTreeMap<String, Spanned<DeploymentEntry>>,
+    #[serde(default)]
+    chains: BTreeMap<String, Spanned<Option<DeploymentEntry>>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct DeploymentEntry {
-    address: Setting,
+    address: Option<Setting>,
     start: Option<Setting>,
     end: Option<Setting>,
 }
@@ -77,7 +81,7 @@ pub(crate) struct ChainConfig {
     pub(crate) rate_limit: Option<f64>,
     pub(crate) finality: Finality,
     pub(crate) timing: Timing,
-    pub(crate) start: u64,
+    pub(crate) start: Option<u64>,
     pub(crate) end: Option<u64>,
     /// By the contract's name.
     pub(crate) deployments: BTreeMap<String, Deployment>,
@@ -85,9 +89,9 @@ pub(crate) struct ChainConfig {
 
 /// A contract on one chain.
 pub(crate) struct Deployment {
-    /// `None` is any address.
-    pub(crate) addresses: Option<BTreeSet<Address>>,
-    pub(crate) start: u64,
+    pub(crate) addresses: Addresses,
+    /// Its own or its chain's.
+    pub(crate) start: Option<u64>,
     pub(crate) end: Option<u64>,
 }
 
@@ -98,6 +102,11 @@ pub(crate) fn read_text(directory: &Path, name: &str) -> Result<String> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
+pub(crate) fn add_abi_file(abi: Abi, name: &str, text: &str) -> Result<Abi> {
+    abi.add_json(text)
+        .map_err(|error| anyhow!("{name}:{}:{}: {}", error.line(), error.column(), cause_of(&error)))
+}
+
 /// Any letter case is fine. A checksum would refuse what people copy from tools that ignore it.
 pub(crate) fn parse_address(text: &str) -> Result<Address, String> {
     let lower = text.to_ascii_lowercase();
@@ -106,13 +115,18 @@ pub(crate) fn parse_address(text: &str) -> Result<Address, String> {
 }
 
 impl Config {
+    pub(crate) fn check_exists(directory: &Path) -> Result<()> {
+        let advice = "`chainwake init DIR` makes a project";
+        ensure!(
+            directory.join(CONFIG_FILE).exists(),
+            "there is no {CONFIG_FILE} in {}; {advice}",
+            directory.display()
+        );
+        Ok(())
+    }
+
     pub(crate) fn read(directory: &Path) -> Result<Self> {
-        if !directory.join(CONFIG_FILE).exists() {
-            return Err(anyhow!(
-                "there is no {CONFIG_FILE} in {}; `chainwake init DIR` makes a project",
-                directory.display()
-            ));
-        }
+        Self::check_exists(directory)?;
         let document = Document::new(&read_text(directory, CONFIG_FILE)?, Environment::read(directory)?);
         Ok(Self { directory: directory.to_owned(), file: document.parse()?, document })
     }
@@ -127,10 +141,30 @@ impl Config {
         }
     }
 
-    /// Each contract's events, by its name.
+    pub(crate) fn on_error(&self) -> Result<OnError> {
+        let parse = |text: &str| match &*text.to_ascii_lowercase() {
+            "stop" => Ok(OnError::Stop),
+            "skip" => Ok(OnError::Skip),
+            _ => Err("`onError` is `stop` or `skip`"),
+        };
+        Ok(self.document.optional(&self.file.on_error, parse)?.unwrap_or_default())
+    }
+
+    pub(crate) fn chain_names(&self) -> Result<Vec<String>> {
+        Ok(self.named(&self.file.chains, "chain")?.keys().cloned().collect())
+    }
+
+    /// Each contract's events and functions, by its name.
     pub(crate) fn abis(&self) -> Result<BTreeMap<String, Abi>> {
         let contracts = self.named(&self.file.contracts, "contract")?;
         contracts.iter().map(|(name, contract)| Ok((name.clone(), self.abi(&contract.value.abi)?))).collect()
+    }
+
+    /// The events of the contracts that are on some chain. The others are only there to be called.
+    pub(crate) fn deployed<'a>(&self, abis: &'a BTreeMap<String, Abi>) -> Vec<(&'a str, &'a EventType)> {
+        let deployed =
+            abis.iter().filter(|(name, _)| !self.file.contracts.value[*name].value.chains.is_empty());
+        deployed.flat_map(|(name, abi)| abi.events.iter().map(move |event| (&**name, event))).collect()
     }
 
     fn abi(&self, setting: &Setting) -> Result<Abi> {
@@ -144,21 +178,19 @@ impl Config {
             }
         })?;
         for (name, text) in files.into_iter().flatten() {
-            abi = abi.add_json(&text).map_err(|error| {
-                anyhow!("{name}:{}:{}: {}", error.line(), error.column(), cause_of(&error))
-            })?;
+            abi = add_abi_file(abi, &name, &text)?;
         }
         Ok(abi)
     }
 
-    pub(crate) fn chains(&self) -> Result<Vec<ChainConfig>> {
+    /// Without `with_nodes`, their URLs are not read, so they need not be set.
+    pub(crate) fn chains(&self, with_nodes: bool) -> Result<Vec<ChainConfig>> {
         let entries = self.named(&self.file.chains, "chain")?;
-        let mut chains =
-            entries.iter().map(|(name, entry)| self.chain(name, entry)).collect::<Result<Vec<_>>>()?;
+        let mut chains = entries
+            .iter()
+            .map(|(name, entry)| self.chain(name, entry, with_nodes))
+            .collect::<Result<Vec<_>>>()?;
         for (contract, entry) in &self.file.contracts.value {
-            if entry.value.chains.is_empty() {
-                return Err(self.document.error(entry, format!("the contract {contract} is on no chain")));
-            }
             for (name, deployment) in &entry.value.chains {
                 let Some(chain) = chains.iter_mut().find(|chain| chain.name == *name) else {
                     let hint = suggestion(name, entries.keys().map(String::as_str));
@@ -171,6 +203,11 @@ impl Config {
             }
         }
         Ok(chains)
+    }
+
+    /// An error about a contract, at its start.
+    pub(crate) fn contract_error(&self, name: &str, error: String) -> anyhow::Error {
+        self.document.error(&self.file.contracts.value[name], error)
     }
 
     /// An error about a chain, at its `id` or else at its start.
@@ -204,14 +241,14 @@ impl Config {
         }
     }
 
-    fn chain(&self, name: &str, spanned: &Spanned<ChainEntry>) -> Result<ChainConfig> {
+    fn chain(&self, name: &str, spanned: &Spanned<ChainEntry>, with_nodes: bool) -> Result<ChainConfig> {
         let (document, entry) = (&self.document, &spanned.value);
         document.optional(&entry.kind, |kind| {
             if kind.eq_ignore_ascii_case("evm") { Ok(()) } else { Err("the only `kind` is `evm`") }
         })?;
         let urls = match (&entry.rpc, &entry.archive) {
-            (Some(rpc), _) => document.many(rpc, str::parse::<RpcUrl>)?,
-            (None, Some(_)) => Vec::new(),
+            (Some(rpc), _) if with_nodes => document.many(rpc, str::parse::<RpcUrl>)?,
+            (Some(_), _) | (None, Some(_)) => Vec::new(),
             (None, None) => {
                 return Err(document.error(spanned, "a chain needs `rpc`, or an `archive` to replay"));
             }
@@ -245,25 +282,37 @@ impl Config {
             rate_limit,
             finality: finality.unwrap_or_default(),
             timing,
-            start: document.optional(&entry.start, parse_number)?.unwrap_or(0),
+            start: document.optional(&entry.start, parse_number)?,
             end: document.optional(&entry.end, parse_number)?,
             deployments: BTreeMap::new(),
         })
     }
 
-    fn deployment(&self, entry: &Spanned<DeploymentEntry>, chain: &ChainConfig) -> Result<Deployment> {
-        let (document, DeploymentEntry { address, start, end }) = (&self.document, &entry.value);
-        let addresses = document.many(address, |text| {
+    fn deployment(
+        &self,
+        entry: &Spanned<Option<DeploymentEntry>>,
+        chain: &ChainConfig,
+    ) -> Result<Deployment> {
+        let (document, empty) = (&self.document, DeploymentEntry::default());
+        let DeploymentEntry { address, start, end } = entry.value.as_ref().unwrap_or(&empty);
+        let parse = |text: &str| {
             if text.eq_ignore_ascii_case("any") { Ok(None) } else { parse_address(text).map(Some) }
-        })?;
-        let (start, end) = (
-            document.optional(start, parse_number)?.unwrap_or(chain.start),
-            document.optional(end, parse_number)?,
-        );
-        if let Some(end) = end.into_iter().chain(chain.end).find(|end| *end < start) {
+        };
+        let addresses = match address.as_ref().map(|address| document.many(address, parse)).transpose()? {
+            Some(all) => all
+                .into_iter()
+                .collect::<Option<_>>()
+                .map_or(Addresses::Any, |all| Addresses::Listed(Arc::new(all))),
+            None => Addresses::Tracked,
+        };
+        let (start, end) =
+            (document.optional(start, parse_number)?.or(chain.start), document.optional(end, parse_number)?);
+        if let (Some(start), Some(end)) = (start, end.into_iter().chain(chain.end).min())
+            && end < start
+        {
             return Err(document.error(entry, format!("`start: {start}` is after `end: {end}`")));
         }
-        Ok(Deployment { addresses: addresses.into_iter().collect(), start, end })
+        Ok(Deployment { addresses, start, end })
     }
 }
 

@@ -1,39 +1,30 @@
 //! The clients that front ends really use, against a running indexer.
 
-use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use chainwake_testkit::repo_root;
-
-use crate::support::Project;
+use crate::support::{Project, run_node_script};
 
 /// Runs a script with the API's URL while the chain grows.
 fn run_client(script: &str) {
     let (project, chain, _node) = Project::on_chain_of(60);
-    std::os::unix::fs::symlink(repo_root().join("node_modules"), project.path("node_modules")).unwrap();
+    if script != "console.test.js" {
+        project.link_node_modules();
+    }
     let running = project.start(&["run", "--port", "0"]);
     project.wait_for_head(&chain);
-    let is_done = AtomicBool::new(false);
-    let output = std::thread::scope(|scope| {
+    let (url, is_done) = (running.graphql_url(), AtomicBool::new(false));
+    std::thread::scope(|scope| {
         scope.spawn(|| {
             while !is_done.load(Ordering::Relaxed) {
                 chain.mine(1);
                 std::thread::sleep(Duration::from_millis(200));
             }
         });
-        let script = repo_root().join("crates/chainwake/tests/clients").join(script);
-        let output =
-            Command::new("timeout").args(["120", "node"]).arg(script).arg(running.graphql_url()).output();
+        let outcome = scope.spawn(|| run_node_script(script, &[&url])).join();
         is_done.store(true, Ordering::Relaxed);
-        output.unwrap()
+        outcome.unwrap();
     });
-    assert!(
-        output.status.success(),
-        "{}{}",
-        String::from_utf8_lossy(&output.stdout),
-        String::from_utf8_lossy(&output.stderr)
-    );
 }
 
 #[test]
@@ -52,4 +43,10 @@ fn graphql_ws_and_urql_work() {
 #[ignore = "needs Node.js and Chromium"]
 fn graphiql_runs_a_query_and_a_subscription_offline() {
     run_client("graphiql.test.js");
+}
+
+#[test]
+#[ignore = "needs Node.js and Chromium"]
+fn without_graphiql_and_a_network_the_plain_console_does_the_same() {
+    run_client("console.test.js");
 }

@@ -107,7 +107,10 @@ fn a_misspelt_field_is_refused_and_other_properties_are_ignored() {
         ("new A({ ...event.args, id: 'a', j: { ...event.args } })", None),
     ] {
         let (project, _chain, _node) = Project::on_chain_of(5);
-        project.write("schema.graphql", "type A @entity { nickName: String, j: J } type J { x: Int }");
+        project.write(
+            "schema.graphql",
+            "type A @entity { nickName: String, j: J, constructor: String } type J { x: Int }",
+        );
         project.write(
             "handlers.ts",
             &format!(

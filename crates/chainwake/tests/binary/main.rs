@@ -2,12 +2,19 @@
 
 mod archive;
 mod bad_input;
+mod batches;
+mod calls;
 mod clients;
+mod codeless;
 mod crashes;
+mod governance;
 mod handlers;
 mod indexing;
 mod many_chains;
 mod real_chains;
 mod serving;
 mod support;
+mod timers;
+mod tooling;
+mod uniswap;
 mod verifying;

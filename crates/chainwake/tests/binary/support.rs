@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use chainwake_testkit::{ChainSpec, NodeSpec, SimChain, SimNode, TestStore};
+use chainwake_testkit::{ChainSpec, NodeSpec, SimChain, SimNode, TestStore, repo_root};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value as Json, json};
@@ -81,6 +81,46 @@ impl Project {
     pub(crate) fn on_chain_of(blocks: u64) -> (Self, SimChain, SimNode) {
         let (chain, node) = chain_of(blocks);
         (Self::erc20(&node.url(), &chain.token(0)), chain, node)
+    }
+
+    pub(crate) fn from_template(name: &str, rpc: &str, address: &str) -> Self {
+        let project = Self::empty();
+        project.succeed(&["init", "--template", name, "--rpc", rpc, "--address", address]);
+        project
+    }
+
+    /// Handlers that may use all of "chainwake", and `note(ctx, value)` to add to what [`Project::notes`] gives.
+    pub(crate) fn with_notes(&self, code: &str) -> &Self {
+        let prelude = r#"import * as all from "chainwake"; import { Note, Tally } from "chainwake/model"; Object.assign(globalThis, all);
+            const note = ({ store }, value) => {
+              const count = (store.get(Tally, "")?.count ?? 0) + 1;
+              store.upsert(new Tally({ id: "", count }));
+              store.insert(new Note({ id: String(count).padStart(6, "0"), value }));
+            };"#;
+        self.write("schema.graphql", "type Note @entity { value: JSON } type Tally @entity { count: Int! }")
+            .write("handlers.ts", &format!("{}\n{code}", prelude.replace('\n', "")))
+    }
+
+    pub(crate) fn notes(&self) -> Vec<Json> {
+        self.query("{ notes { value } }")["notes"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|note| note["value"].clone())
+            .collect()
+    }
+
+    pub(crate) fn append(&self, name: &str, text: &str) -> &Self {
+        self.write(name, &(fs::read_to_string(self.path(name)).unwrap() + text))
+    }
+
+    pub(crate) fn link_node_modules(&self) {
+        std::os::unix::fs::symlink(repo_root().join("node_modules"), self.path("node_modules")).unwrap();
+    }
+
+    /// From now on it has only its archive.
+    pub(crate) fn go_offline(&self) -> &Self {
+        self.replace("chainwake.yaml", "rpc: ${RPC_URL}", "archive: .chainwake/archive/mainnet")
     }
 
     pub(crate) fn on(self, store: &TestStore) -> Self {
@@ -227,4 +267,11 @@ pub(crate) fn post(url: &str, query: &str) -> (u16, Json) {
             .header("accept", "application/graphql-response+json")
             .json(&json!({ "query": query }))
     })
+}
+
+/// Runs a script of `tests/clients`, which must succeed.
+pub(crate) fn run_node_script(script: &str, arguments: &[&str]) {
+    let script = repo_root().join("crates/chainwake/tests/clients").join(script);
+    let output = Command::new("timeout").args(["120", "node"]).arg(script).args(arguments).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
 }

@@ -1,20 +1,7 @@
 import assert from "node:assert/strict";
-import { execSync } from "node:child_process";
-import { chromium } from "playwright-core";
+import { openOffline } from "./browser.js";
 
-const url = process.argv[2];
-const executablePath = execSync("command -v chromium").toString().trim();
-const browser = await chromium.launch({ executablePath, args: ["--disable-quic"] });
-const page = await browser.newPage();
-const elsewhere = [];
-await page.route(
-  (target) => target.origin !== new URL(url).origin,
-  (route) => {
-    elsewhere.push(route.request().url());
-    return route.abort();
-  },
-);
-await page.goto(url);
+const { browser, page, elsewhere } = await openOffline(process.argv[2]);
 const response = page.locator(".graphiql-response");
 const run = () => page.locator(".graphiql-execute-button").click();
 

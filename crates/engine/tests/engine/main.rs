@@ -1,5 +1,6 @@
 //! The engine, with real sources and stores, on simulated chains.
 
+mod abilities;
 mod providers;
 mod reorgs;
 mod rig;

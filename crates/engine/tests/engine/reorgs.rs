@@ -163,3 +163,22 @@ fn a_dead_chain_holds_up_nothing_but_readiness(store: &TestStore) {
     wait_until("readiness", || rig.progress().is_ready);
     rig.assert_equals_fresh_index();
 }
+
+/// Wherever it falls, the blocks from before it and those from after it must not end up as one chain.
+#[test]
+fn a_deep_reorg_between_any_two_requests_of_a_backfill() {
+    for requests in 0..12 {
+        let (chain, node) = steady_chain(1, 60);
+        let mut rig = Rig::new(TestStore::sqlite(), record).with(&chain, &[node.url()]);
+        rig.configs[0].finality = chainwake_source::evm::Finality::Depth(0);
+        rig.run_until("finality", |_, statuses| statuses[0].finalized_height == Some(60));
+        rig.stop();
+        chain.mine(60);
+        let forked = chain.clone();
+        node.after_requests(requests, move || forked.reorg(90, 91));
+        rig.run_until("the new fork", |chains, statuses| {
+            chains[0].head() == 121 && is_at_head(&chains[0], &statuses[0])
+        });
+        rig.assert_equals_fresh_index();
+    }
+}

@@ -1,24 +1,27 @@
 //! An indexer with Rust handlers and short timings, which a test can stop, crash and compare.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::rc::Rc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use chainwake_engine::{
-    ChainIdentity, Error, HandlerError, Handlers, Indexer, Options, Program, Progress, Project, SharedStore,
-    Until,
+    ChainIdentity, Context, Error, HandlerError, Handlers, Indexer, Interests, OnError, Options, Program,
+    Progress, Project, Task, Until,
 };
 use chainwake_schema::{EntityId, Row, Schema, Value};
-use chainwake_source::evm::{Abi, Arg, Chain, Contracts, Finality, Subscription};
+use chainwake_source::evm::{Addresses, Arg, Chain, Contracts, Finality, Subscription};
 use chainwake_source::{Block, Timing};
 use chainwake_store::{ChainStatus, Database, Definition, Reader, Store, WriteError};
 use chainwake_testkit::{ChainSpec, NodeSpec, SimChain, SimNode, TestStore};
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
+
+use crate::abilities::{self, Style};
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 /// Only a failing test waits this long.
@@ -51,6 +54,7 @@ pub(crate) struct Rig {
     pub(crate) store: TestStore,
     /// Counts events down. The indexer dies, with nothing more committed, when it reaches zero.
     pub(crate) fuse: Arc<AtomicI64>,
+    style: Style,
     handler: Handler,
     archive: tempfile::TempDir,
     running: Option<Running>,
@@ -66,43 +70,59 @@ struct Running {
 struct Code {
     handler: Handler,
     fuse: Arc<AtomicI64>,
+    style: Style,
+    interests: Interests,
 }
 
-struct Started(Code, SharedStore);
+struct Started(Code, Rc<Context>);
 
 impl Program for Code {
-    fn start(&self, store: SharedStore) -> Result<Box<dyn Handlers>, HandlerError> {
-        Ok(Box::new(Started(self.clone(), store)))
+    fn interests(&self) -> &Interests {
+        &self.interests
+    }
+
+    fn start(&self, context: Rc<Context>) -> Result<Box<dyn Handlers>, HandlerError> {
+        Ok(Box::new(Started(self.clone(), context)))
+    }
+
+    fn start_scout(&self, context: Rc<Context>) -> Option<Box<dyn Handlers>> {
+        self.start(context).ok()
     }
 }
 
 impl Handlers for Started {
-    fn setup(&mut self) -> Result<(), HandlerError> {
-        Ok(())
-    }
-
-    fn block(&mut self, chain: ChainIdentity<'_>, block: &Block) -> Result<(), HandlerError> {
-        for event in &block.events {
-            let (log, [_, Arg::Address(to), Arg::Uint(amount)]) = (&block.logs[event.log], &event.args[..])
-            else {
-                unreachable!()
-            };
-            let id = format!(
-                "{}-{:012}-{:06}-{:010}",
-                chain.id, block.number, log.transaction_index, log.log_index
-            );
-            let event = Event {
-                id,
-                chain: chain.id,
-                block: block.number,
-                to: to.to_string(),
-                amount: (amount.as_limbs()[0] % 1009) as i64,
-            };
-            (self.0.handler)(&event, &mut self.1.borrow_mut())
-                .map_err(|error| HandlerError(error.to_string()))?;
-            if self.0.fuse.fetch_sub(1, Ordering::Relaxed) == 1 {
-                std::panic::resume_unwind(Box::new("a crash"));
+    fn handle(&mut self, task: Task<'_>) -> Result<(), HandlerError> {
+        match task {
+            Task::Event { chain, block, event, .. } if event.handler == 0 => {
+                self.transfer(chain, block, event)?
             }
+            Task::Batch { chain, blocks, .. } => blocks.iter().try_for_each(|block| {
+                block.events.iter().try_for_each(|event| self.transfer(chain, block, event))
+            })?,
+            _ => {}
+        }
+        abilities::handle(self.0.style, task, &self.1).map_err(|error| HandlerError(error.to_string()))
+    }
+}
+
+impl Started {
+    fn transfer(
+        &self,
+        chain: ChainIdentity<'_>,
+        block: &Block,
+        event: &chainwake_source::evm::Event,
+    ) -> Result<(), HandlerError> {
+        let [_, Arg::Address(to), Arg::Uint(amount)] = &event.args[..] else { unreachable!() };
+        let event = Event {
+            id: chain.event_id(block, &block.logs[event.log]),
+            chain: chain.id,
+            block: block.number,
+            to: to.to_string(),
+            amount: (amount.as_limbs()[0] % 1009) as i64,
+        };
+        (self.0.handler)(&event, &mut self.1.store()).map_err(|error| HandlerError(error.to_string()))?;
+        if self.0.fuse.fetch_sub(1, Ordering::Relaxed) == 1 {
+            std::panic::resume_unwind(Box::new("a crash"));
         }
         Ok(())
     }
@@ -165,23 +185,32 @@ impl Rig {
             options,
             store,
             fuse: Arc::default(),
+            style: Style::Plain,
             handler,
             archive,
             running: None,
         }
     }
 
+    /// Comes before the chains.
+    pub(crate) fn in_style(mut self, style: Style) -> Self {
+        self.style = style;
+        self
+    }
+
     pub(crate) fn with(mut self, chain: &SimChain, urls: &[String]) -> Self {
-        let mut abi = Abi::default();
-        abi.add_signature("event Transfer(address indexed from, address indexed to, uint256 value)").unwrap();
-        let addresses = Some(Arc::new(BTreeSet::from([chain.token(0).parse().unwrap()])));
-        let subscription = Subscription {
-            handler: 0,
-            contract: "Token".into(),
-            event: abi.events.remove(0),
-            addresses,
+        let token = Addresses::Listed(Arc::new([chain.token(0).parse().unwrap()].into()));
+        let deployments =
+            BTreeMap::from([("Token".to_owned(), token), ("Child".to_owned(), Addresses::Tracked)]);
+        let subscribe = |(handler, interest): (usize, chainwake_engine::EventInterest)| Subscription {
+            handler,
+            addresses: deployments[&interest.contract].clone(),
+            contract: interest.contract,
+            event: interest.event,
+            conditions: interest.conditions,
             heights: 0..=u64::MAX,
         };
+        let subscriptions = self.style.interests().events.into_iter().enumerate().map(subscribe).collect();
         let (name, milliseconds) = (format!("chain{}", chain.chain_id()), Duration::from_millis);
         self.configs.push(Chain {
             archive: Some(self.archive.path().join(&name)),
@@ -192,7 +221,8 @@ impl Rig {
             finality: Finality::Finalized,
             start: 0,
             end: None,
-            contracts: Arc::new(Contracts::new(vec![subscription])),
+            contracts: Arc::new(Contracts::new(subscriptions)),
+            deployments,
             timing: Timing {
                 poll: milliseconds(10),
                 request: milliseconds(1500),
@@ -218,9 +248,19 @@ impl Rig {
         }
         let schema = Arc::new(Schema::parse(SCHEMA).unwrap());
         let definition = Definition { schema, schema_text: SCHEMA.into(), fingerprint: String::new() };
-        let program = Arc::new(Code { handler: self.handler.clone(), fuse: self.fuse.clone() });
-        let project =
-            Project { database: self.database(), definition, program, chains: self.configs.clone() };
+        let program = Arc::new(Code {
+            handler: self.handler.clone(),
+            fuse: self.fuse.clone(),
+            style: self.style,
+            interests: self.style.interests(),
+        });
+        let project = Project {
+            database: self.database(),
+            definition,
+            program,
+            chains: self.configs.clone(),
+            on_error: if self.style == Style::Plain { OnError::Stop } else { OnError::Skip },
+        };
         let stop = CancellationToken::new();
         let indexer = Indexer::new(project, self.options, RUNTIME.handle().clone(), stop.clone());
         self.running = Some(Running {
@@ -307,14 +347,18 @@ impl Rig {
                 .into_iter()
                 .map(move |row| format!("{table} {row:?}"))
         };
-        ["seen", "cell", "badge"].into_iter().flat_map(rows).collect()
+        ["seen", "cell", "badge", "_chainwake_timer", "_chainwake_tracked", "_chainwake_skipped"]
+            .into_iter()
+            .flat_map(rows)
+            .collect()
     }
 
     /// The tables must equal those of a new index from flawless nodes, and count every transfer of the chains.
     #[track_caller]
     pub(crate) fn assert_equals_fresh_index(&self) {
         let handler = self.handler.clone();
-        let mut fresh = Self::new(TestStore::sqlite(), move |event, store| handler(event, store));
+        let mut fresh =
+            Self::new(TestStore::sqlite(), move |event, store| handler(event, store)).in_style(self.style);
         let nodes: Vec<_> =
             self.chains.iter().map(|chain| SimNode::start(chain.clone(), NodeSpec::default())).collect();
         for (chain, node) in self.chains.iter().zip(&nodes) {
@@ -327,8 +371,14 @@ impl Rig {
         let extra: Vec<_> = found.difference(&wanted).collect();
         let missing: Vec<_> = wanted.difference(&found).collect();
         assert!(found == wanted, "a fresh index has not {extra:?}\nbut {missing:?}");
+        let counts = |rig: &Self| rig.statuses().iter().map(|status| status.counts).collect::<Vec<_>>();
+        assert_eq!(counts(self), counts(&fresh));
         let transfers: Vec<_> = self.chains.iter().map(|chain| chain.transfers().count() as u64).collect();
-        assert_eq!(self.statuses().iter().map(|status| status.counts.events).collect::<Vec<_>>(), transfers);
+        assert_eq!(counts(self).iter().map(|counts| counts.logs).collect::<Vec<_>>(), transfers);
+        // Any other error is a fault, even if both indexes agree on it.
+        let mut skipped = self.store.column("SELECT data FROM _chainwake_skipped");
+        skipped.retain(|error| !error.contains(abilities::ON_PURPOSE));
+        assert_eq!(skipped, [""; 0]);
     }
 }
 

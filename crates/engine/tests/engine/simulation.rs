@@ -15,6 +15,7 @@ use chainwake_store::Store;
 use chainwake_testkit::{ChainSpec, Faults, NodeSpec, SimChain, SimNode, TestStore};
 use fastrand::Rng;
 
+use crate::abilities::{CHAIN_SEED, Style, TOKENS};
 use crate::rig::{BADGE, Event, Handled, Rig, SEEN, cell, is_at_head, record, set};
 
 /// Most of a seed's time is spent waiting.
@@ -109,22 +110,24 @@ fn random_node(rng: &mut Rng, has_finalized_tag: bool) -> NodeSpec {
         max_batch: maybe(rng, |rng| rng.usize(1..6)),
         truncate_at: maybe(rng, |rng| rng.usize(16..40)),
         silent_socket: rng.bool(),
+        calls_by_hash: rng.u8(..4) > 0,
         faults: Faults { hang: faults.hang / 20.0, ..faults },
         ..NodeSpec::default()
     }
 }
 
-fn random_world(rng: &mut Rng, chain_id: u64, seed: u64) -> World {
+fn random_world(rng: &mut Rng, chain_id: u64, style: Style) -> World {
     let finality_depth = rng.u64(1..12);
     let chain = SimChain::new(ChainSpec {
-        seed,
+        seed: CHAIN_SEED,
+        fork_seed: rng.u64(..),
+        tokens: if style == Style::Everything { TOKENS } else { 1 },
         chain_id,
         accounts: 8,
         transfers_per_block: 1..=3,
         empty_blocks: rng.f64() * 0.8,
         null_rounds: maybe(rng, |_| 0.2).unwrap_or(0.0),
         finality_depth,
-        ..ChainSpec::default()
     });
     chain.mine(rng.u64(0..90));
     let has_finalized_tag = rng.u8(..8) > 0;
@@ -157,9 +160,10 @@ fn disturb_database(store: &TestStore) {
 
 fn simulate(seed: u64, store: TestStore) {
     let rng = &mut Rng::with_seed(seed);
+    let style = [Style::Plain, Style::Everything, Style::Everything, Style::Batches][rng.usize(..4)];
     let mut worlds: Vec<_> =
-        (1..=rng.u64(1..=3).min(2)).map(|chain_id| random_world(rng, chain_id, seed)).collect();
-    let (mut rig, mut story) = (Rig::new(store, handle), Story(Vec::new()));
+        (1..=rng.u64(1..=3).min(2)).map(|chain_id| random_world(rng, chain_id, style)).collect();
+    let (mut rig, mut story) = (Rig::new(store, handle).in_style(style), Story(vec![format!("{style:?}")]));
     for world in &worlds {
         let urls: Vec<_> =
             world.nodes.iter().map(|(node, _)| if rng.bool() { node.url() } else { node.ws_url() }).collect();
@@ -245,7 +249,11 @@ fn simulate(seed: u64, store: TestStore) {
     let may_hide = |(_, spec): &(_, NodeSpec)| spec.faults.lagging_backend > 0.0;
     for (position, world) in worlds.iter().enumerate().filter(|(_, world)| world.nodes.iter().any(may_hide)) {
         let last = world.chain.head();
-        world.chain.mine_empty(if world.nodes[0].1.finalized_tag { 20 } else { 520 });
+        // Finality moves from one block that was read to another, so twice: the first may be read in one go.
+        for _ in 0..2 {
+            world.chain.mine_empty(if world.nodes[0].1.finalized_tag { 20 } else { 520 });
+            rig.run_to_head();
+        }
         rig.run_until("finality", |_, statuses| statuses[position].finalized_height >= Some(last));
     }
     rig.run_to_head();

@@ -4,13 +4,8 @@ use apollo_compiler::Node;
 use apollo_compiler::ast::{Directive, FieldDefinition, ObjectTypeDefinition};
 
 use super::{Parser, Result};
-use crate::names::{camel_case, plural, snake_case, suggestion};
+use crate::names::{MAX_SQL_NAME, camel_case, is_usable_column, plural, snake_case, suggestion};
 use crate::{Entity, EntityId, Field, Index, Kind, Lookup, Member, Type};
-
-/// PostgreSQL silently cuts longer names.
-const MAX_SQL_NAME: usize = 63;
-/// PostgreSQL keeps these for columns of its own.
-const SYSTEM_COLUMNS: [&str; 6] = ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"];
 
 impl Parser<'_> {
     pub(super) fn entities(&self, definitions: &[&ObjectTypeDefinition]) -> Result<Vec<Entity>> {
@@ -20,8 +15,8 @@ impl Parser<'_> {
             let is_taken = entities.iter().any(|other| other.table == entity.table);
             let is_reserved = ["sqlite_", "pg_"].iter().any(|prefix| entity.table.starts_with(prefix));
             if is_taken || is_reserved || entity.table.len() > MAX_SQL_NAME {
-                let message =
-                    format!("the table name `{}` is taken or too long; rename the type", entity.table);
+                let fault = if is_reserved { "is reserved by a database" } else { "is taken or too long" };
+                let message = format!("the table name `{}` {fault}; rename the type", entity.table);
                 return Err(self.error(definition.name.location(), message));
             }
             entities.push(entity);
@@ -92,9 +87,7 @@ impl Parser<'_> {
             return Ok(());
         }
         let column = field.column.as_str();
-        let is_taken =
-            SYSTEM_COLUMNS.contains(&column) || entity.fields.iter().any(|other| other.column == column);
-        if is_taken || column.len() > MAX_SQL_NAME {
+        if !is_usable_column(column) || entity.fields.iter().any(|other| other.column == column) {
             return refuse(format!("the column name `{column}` is taken or too long; rename the field"));
         }
         let position = entity.fields.len();

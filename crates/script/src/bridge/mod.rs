@@ -1,32 +1,37 @@
 //! The native side of the handler API: what JavaScript can call, and the calls into it.
 
-mod events;
+mod abi;
+mod chain;
 mod query;
 mod read;
+mod registry;
 mod store;
+mod tasks;
 mod write;
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::{OnceCell, RefCell};
+use std::fmt::Display;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use chainwake_engine::SharedStore;
+use chainwake_engine::Context;
 use chainwake_schema::Schema;
-use chainwake_schema::names::suggestion;
 use rquickjs::function::{Constructor, IntoArgs};
 use rquickjs::runtime::UserDataGuard;
 use rquickjs::{Atom, Ctx, Exception, Function, JsLifetime, Object, Result, Value};
+use serde::de::DeserializeOwned;
 
-use self::events::EventKeys;
+use self::registry::Registry;
+use self::tasks::{EventKeys, Shared};
+use crate::Setting;
 use crate::model::ENTITY_KEY;
 use crate::watchdog::Watchdog;
-use crate::{Registration, Setting};
 
 /// Lives in the runtime's user data, which is dropped before the runtime and so may hold its values.
 pub(crate) struct Bridge<'js> {
     ctx: Ctx<'js>,
     setting: Arc<Setting>,
-    store: Option<SharedStore>,
+    engine: Option<Rc<Context>>,
     watchdog: Rc<Watchdog>,
     event_keys: EventKeys<'js>,
     entity_key: Atom<'js>,
@@ -36,9 +41,8 @@ pub(crate) struct Bridge<'js> {
     date: Constructor<'js>,
     get_time: Function<'js>,
     linked: OnceCell<Linked<'js>>,
-    handlers: RefCell<Vec<Handler<'js>>>,
-    setups: RefCell<Vec<Function<'js>>>,
-    is_loaded: Cell<bool>,
+    pub(crate) registry: RefCell<Registry<'js>>,
+    shared: RefCell<Shared<'js>>,
     /// Rejected promises that nothing handles so far, with their reasons.
     rejections: RefCell<Vec<(Value<'js>, Value<'js>)>>,
 }
@@ -49,13 +53,7 @@ struct Linked<'js> {
     context: Object<'js>,
     big_decimal: Function<'js>,
     keep_shapes: Function<'js>,
-}
-
-struct Handler<'js> {
-    registration: Registration,
-    function: Function<'js>,
-    argument_keys: Vec<Atom<'js>>,
-    has_run: Cell<bool>,
+    read_record: Function<'js>,
 }
 
 #[expect(unsafe_code, reason = "the derive macro would compile QuickJS a second time")]
@@ -65,13 +63,17 @@ unsafe impl<'js> JsLifetime<'js> for Bridge<'js> {
 }
 
 /// Keeps text from a handler or the chain from passing for lines or codes of the log itself.
-pub(crate) fn one_line(text: &str) -> String {
+pub fn one_line(text: &str) -> String {
     let escape =
         |letter: char| if letter.is_control() { letter.escape_default().to_string() } else { letter.into() };
     text.chars().take(10_000).map(escape).collect()
 }
 
-fn log(level: String, text: rquickjs::String<'_>) -> Result<()> {
+fn log<'js>(ctx: Ctx<'js>, level: String, text: rquickjs::String<'js>) -> Result<()> {
+    // That work is thrown away, and will be done again.
+    if Bridge::of(&ctx).engine.as_ref().is_some_and(|engine| engine.is_scout() || engine.is_interrupted()) {
+        return Ok(());
+    }
     let text = one_line(&text.to_string_lossy()?);
     match level.as_str() {
         "error" => tracing::error!(target: "handlers", "{text}"),
@@ -86,11 +88,12 @@ impl<'js> Bridge<'js> {
     pub(crate) fn install(
         ctx: &Ctx<'js>,
         setting: Arc<Setting>,
-        store: Option<SharedStore>,
+        engine: Option<Rc<Context>>,
         watchdog: Rc<Watchdog>,
     ) -> Result<()> {
         let atom = |name: &str| Atom::from_str(ctx.clone(), name);
         let field_keys = setting
+            .names
             .schema
             .entities
             .iter()
@@ -105,28 +108,19 @@ impl<'js> Bridge<'js> {
             get_time: date.get::<_, Object>("prototype")?.get("getTime")?,
             date,
             linked: OnceCell::new(),
-            handlers: RefCell::default(),
-            setups: RefCell::default(),
-            is_loaded: Cell::new(false),
+            registry: RefCell::default(),
+            shared: RefCell::default(),
             rejections: RefCell::default(),
             setting,
-            store,
+            engine,
             watchdog,
         };
         ctx.store_userdata(bridge).map_err(|_| rquickjs::Error::Unknown)?;
         let native = Object::new(ctx.clone())?;
-        store::export(ctx, &native)?;
+        for export in [store::export, registry::export, chain::export, abi::export] {
+            export(ctx, &native)?;
+        }
         native.set("log", Function::new(ctx.clone(), log)?)?;
-        native.set(
-            "on",
-            Function::new(ctx.clone(), |ctx: Ctx<'js>, name: String, handler| {
-                Self::of(&ctx).on(&name, handler)
-            })?,
-        )?;
-        native.set(
-            "onSetup",
-            Function::new(ctx.clone(), |ctx: Ctx<'js>, handler| Self::of(&ctx).on_setup(handler))?,
-        )?;
         ctx.globals().prop("$native", native)
     }
 
@@ -143,6 +137,7 @@ impl<'js> Bridge<'js> {
             context: prelude.get("context")?,
             big_decimal: prelude.get("BigDecimal")?,
             keep_shapes: prelude.get("keepShapes")?,
+            read_record: prelude.get("readRecord")?,
         };
         self.linked.get_or_init(|| linked);
         Ok(())
@@ -153,82 +148,28 @@ impl<'js> Bridge<'js> {
     }
 
     fn schema(&self) -> &Schema {
-        &self.setting.schema
+        &self.setting.names.schema
     }
 
     fn throw<T>(&self, message: impl AsRef<str>) -> Result<T> {
         Err(Exception::throw_message(&self.ctx, message.as_ref()))
     }
 
-    pub(crate) fn finish_loading(&self) -> Result<()> {
-        self.finish_jobs()?;
-        if self.handlers.borrow().is_empty() && self.setups.borrow().is_empty() {
-            return self
-                .throw("there is no handler; add one with `on(\"Contract.Event\", (event, ctx) => { … })`");
-        }
-        self.is_loaded.set(true);
-        Ok(())
+    fn or_throw<T>(&self, outcome: std::result::Result<T, impl Display>) -> Result<T> {
+        outcome.or_else(|cause| self.throw(cause.to_string()))
     }
 
-    pub(crate) fn registrations(&self) -> Vec<Registration> {
-        self.handlers.borrow().iter().map(|handler| handler.registration.clone()).collect()
+    /// Options and arguments cross as JSON.
+    fn parse<T: DeserializeOwned>(&self, json: &str) -> Result<T> {
+        self.or_throw(serde_json::from_str(json).map_err(|error| chainwake_source::evm::cause_of(&error)))
     }
 
-    fn check_loading(&self) -> Result<()> {
-        if self.is_loaded.get() {
-            self.throw("handlers are added while the file loads, not from another handler")
-        } else {
-            Ok(())
-        }
-    }
-
-    fn on(&self, name: &str, function: Function<'js>) -> Result<()> {
-        self.check_loading()?;
-        let abis = &self.setting.abis;
-        let (contract, event) = name.split_once('.').unwrap_or((name, ""));
-        let Some(abi) = abis.get(contract) else {
-            let hint = suggestion(contract, abis.keys().map(String::as_str));
-            return self
-                .throw(format!("`{name}` is not `Contract.Event` for a contract in chainwake.yaml{hint}"));
-        };
-        let events: Vec<_> = abi.events_named(event).collect();
-        if events.is_empty() {
-            let hint = suggestion(event, abi.events.iter().map(|event| &*event.name));
-            return self.throw(format!("the ABI of {contract} has no event `{event}`{hint}"));
-        }
-        if events.iter().any(|event| event.signature != events[0].signature) {
-            let choices: Vec<_> =
-                events.iter().map(|event| format!("`{contract}.{}`", event.signature)).collect();
-            return self.throw(format!("`{name}` is overloaded; choose {}", choices.join(" or ")));
-        }
-        // One signature may be declared with different parameters indexed, and the handler gets them all.
-        for event in events {
-            let argument_keys = event
-                .params
-                .iter()
-                .map(|param| Atom::from_str(self.ctx.clone(), &param.name))
-                .collect::<Result<_>>()?;
-            let registration = Registration { contract: contract.to_owned(), event: event.clone() };
-            self.handlers.borrow_mut().push(Handler {
-                registration,
-                function: function.clone(),
-                argument_keys,
-                has_run: Cell::new(false),
-            });
-        }
-        Ok(())
-    }
-
-    fn on_setup(&self, function: Function<'js>) -> Result<()> {
-        self.check_loading().map(|()| self.setups.borrow_mut().push(function))
-    }
-
-    pub(crate) fn run_setup(&self) -> Result<()> {
-        self.setups.borrow().iter().try_for_each(|setup| self.call(setup, (self.linked().context.clone(),)))
+    fn engine(&self) -> Result<&Context> {
+        self.engine.as_deref().map_or_else(|| self.throw("this can be used only inside a handler"), Ok)
     }
 
     /// Calls a handler and all that it sets off. Nothing of it is left to run during a later event.
-    fn call(&self, handler: &Function<'js>, arguments: impl IntoArgs<'js>) -> Result<()> {
+    pub(crate) fn call(&self, handler: &Function<'js>, arguments: impl IntoArgs<'js>) -> Result<()> {
         self.watchdog.start_call();
         if let Some(promise) = handler.call::<_, Value>(arguments)?.as_promise() {
             promise.finish::<Value>()?;
@@ -242,6 +183,12 @@ impl<'js> Bridge<'js> {
         }
         let first = self.rejections.take().into_iter().next();
         first.map_or(Ok(()), |(_, reason)| Err(self.ctx.throw(reason)))
+    }
+
+    /// Runs out what a failed handler left queued, whose writes are then taken back with its own.
+    pub(crate) fn discard_jobs(&self) {
+        while self.ctx.drain_jobs().is_err() && !self.watchdog.poll() {}
+        self.rejections.take();
     }
 
     pub(crate) fn track_rejection(&self, promise: Value<'js>, reason: Value<'js>, is_handled: bool) {

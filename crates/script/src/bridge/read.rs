@@ -1,6 +1,6 @@
 //! Turns JavaScript values into the values of fields, and refuses those that do not fit.
 
-use chainwake_schema::names::{closest, suggestion};
+use chainwake_schema::names::{close_suggestion, suggestion};
 use chainwake_schema::{
     DateTime, Decimal, Field, InvalidValue, Kind, Scalar, Type, VARIANT_KEY, Value, canonical_json,
 };
@@ -63,8 +63,7 @@ pub(super) fn misspelling(key: &str, fields: &[Field]) -> Option<String> {
     if names.clone().any(|name| name == key) {
         return None;
     }
-    let meant = closest(key, names, LIKENESS_OF_A_TYPO)?;
-    Some(format!("there is no field {key:?}; did you mean `{meant}`?"))
+    close_suggestion(key, names, LIKENESS_OF_A_TYPO).map(|hint| format!("there is no field {key:?}{hint}"))
 }
 
 impl<'js> Bridge<'js> {

@@ -42,14 +42,11 @@ impl<'js> Bridge<'js> {
         &self,
         work: impl FnOnce(&mut Store) -> std::result::Result<T, E>,
     ) -> Result<T> {
-        let Some(store) = &self.store else {
-            return self.throw("the store can be used only inside a handler");
-        };
-        let outcome = work(&mut store.borrow_mut());
-        outcome.or_else(|error| self.throw(error.into().to_string()))
+        let outcome = work(&mut self.engine()?.store());
+        self.or_throw(outcome.map_err(Into::into))
     }
 
-    fn undefined(&self) -> Result<Js<'js>> {
+    pub(super) fn undefined(&self) -> Result<Js<'js>> {
         Ok(Js::new_undefined(self.ctx.clone()))
     }
 

@@ -2,8 +2,10 @@
 //!
 //! A chain's folder has a shelf for each set of logs that was ever wanted: `shelf.json` says which,
 //! and each `FIRST-LAST.segment` holds all such logs of those heights. Any shelf that has what is
-//! wanted now can be read.
+//! wanted now can be read. Beside the shelves are the `answers` that handlers got.
 
+mod answers;
+mod frame;
 mod segment;
 
 use std::fs;
@@ -15,6 +17,7 @@ use std::time::{Duration, Instant};
 use alloy_primitives::keccak256;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::answers::Answers;
 use self::segment::Segment;
 use crate::evm::{Contracts, Scope};
 use crate::{Block, BlockId};
@@ -55,11 +58,16 @@ fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|child| child.path())
 }
 
-fn segments_in(shelf: &Path) -> impl Iterator<Item = Entry> + use<> {
-    children(shelf).filter_map(|path| {
-        let (first, last) = path.file_name()?.to_str()?.strip_suffix(".segment")?.split_once('-')?;
-        Some(Entry { heights: first.parse().ok()?..=last.parse().ok()?, path })
+/// The files whose names start with their first and last height.
+fn entries_in(folder: &Path, extension: &'static str) -> impl Iterator<Item = Entry> + use<> {
+    children(folder).filter_map(move |path| {
+        let mut numbers = path.file_name()?.to_str()?.strip_suffix(extension)?.split('-').map(str::parse);
+        Some(Entry { heights: numbers.next()?.ok()?..=numbers.next()?.ok()?, path })
     })
+}
+
+fn segments_in(shelf: &Path) -> impl Iterator<Item = Entry> + use<> {
+    entries_in(shelf, ".segment")
 }
 
 /// A shelf that cannot be read is as good as absent, unless a newer release wrote it.
@@ -80,10 +88,10 @@ fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
     fs::write(&partial, bytes).and_then(|()| fs::rename(&partial, path))
 }
 
-/// Evicts every segment of a chain's archive, and copies in those of `fresh`. Other files stay.
+/// Evicts every segment and answer of a chain's archive, and copies in those of `fresh`. Other files stay.
 pub fn replace_archive(folder: &Path, fresh: &Path) -> io::Result<()> {
     children(folder)
-        .flat_map(|shelf| segments_in(&shelf))
+        .flat_map(|shelf| segments_in(&shelf).chain(entries_in(&shelf, answers::EXTENSION)))
         .try_for_each(|entry| fs::remove_file(entry.path))?;
     for file in children(fresh).flat_map(|shelf| children(&shelf)) {
         let target = folder.join(file.strip_prefix(fresh).map_err(io::Error::other)?);

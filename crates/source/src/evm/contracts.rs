@@ -1,17 +1,15 @@
 //! Which logs a project wants from one chain, and which events they are.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use alloy_primitives::{Address, B256};
-use serde_json::{Value as Json, json};
+use serde::{Deserialize, Serialize};
 
-use super::{Event, EventType, Scope};
+use super::filter::{LogFilter, filters};
+use super::{Event, EventType, Log, Scope};
 use crate::Block;
-
-/// geth allows 1,000 by default.
-const MAX_ADDRESSES_PER_FILTER: usize = 500;
 
 /// One event of one contract.
 #[derive(Clone, Debug)]
@@ -22,11 +20,29 @@ pub struct Subscription {
     pub contract: String,
     /// The event.
     pub event: EventType,
-    /// Where the contract is, or `None` for any address.
-    pub addresses: Option<Arc<BTreeSet<Address>>>,
+    /// Where the contract is.
+    pub addresses: Addresses,
+    /// A log must meet one of these, unless there are none.
+    pub conditions: Vec<Topics>,
     /// The blocks in which it counts.
     pub heights: RangeInclusive<u64>,
 }
+
+/// Where a contract is on one chain.
+#[derive(Clone, Debug)]
+pub enum Addresses {
+    /// At these addresses.
+    Listed(Arc<BTreeSet<Address>>),
+    /// At every address.
+    Any,
+    /// Where handlers find it. Logs of every address are fetched, and the engine picks among them,
+    /// so what a source sends never depends on what handlers have done.
+    Tracked,
+}
+
+/// The values that each topic of a log may have. An empty set allows any.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Topics(pub [BTreeSet<B256>; 4]);
 
 /// The subscriptions on one chain.
 pub struct Contracts {
@@ -35,28 +51,19 @@ pub struct Contracts {
     filters: Vec<LogFilter>,
 }
 
-/// The `address` and `topics` of one `eth_getLogs`. Empty means any.
-pub(super) struct LogFilter {
-    addresses: Vec<Address>,
-    topics: Vec<B256>,
-    heights: RangeInclusive<u64>,
+impl Addresses {
+    /// The addresses, if the config lists them.
+    pub fn listed(&self) -> Option<&Arc<BTreeSet<Address>>> {
+        if let Self::Listed(addresses) = self { Some(addresses) } else { None }
+    }
 }
 
-impl LogFilter {
-    pub(super) fn matches(&self, address: &Address, topic: Option<&B256>) -> bool {
-        (self.addresses.is_empty() || self.addresses.contains(address))
-            && (self.topics.is_empty() || topic.is_some_and(|topic| self.topics.contains(topic)))
-    }
-
-    pub(super) fn add_to(&self, query: &mut Json) {
-        match &self.addresses[..] {
-            [] => {}
-            [only] => query["address"] = json!(only),
-            several => query["address"] = json!(several),
-        }
-        if !self.topics.is_empty() {
-            query["topics"] = json!([self.topics]);
-        }
+impl Topics {
+    pub(super) fn allow(&self, topics: &[B256]) -> bool {
+        let allows = |(at, set): (usize, &BTreeSet<B256>)| {
+            set.is_empty() || topics.get(at).is_some_and(|topic| set.contains(topic))
+        };
+        self.0.iter().enumerate().all(allows)
     }
 }
 
@@ -87,23 +94,32 @@ impl Contracts {
             .filter(move |filter| *filter.heights.start() <= last && first <= *filter.heights.end())
     }
 
-    fn candidates<'a>(
+    /// The subscriptions that ask for such a log, whether or not it fits their events.
+    pub fn candidates<'a>(
         &'a self,
         height: u64,
         address: &'a Address,
-        topic: Option<&B256>,
+        topics: &'a [B256],
     ) -> impl Iterator<Item = &'a Subscription> {
-        let named = topic.and_then(|topic| self.by_topic.get(&Some(*topic)));
+        let named = topics.first().and_then(|topic| self.by_topic.get(&Some(*topic)));
         let anonymous =
             if self.by_topic.len() == 1 && named.is_some() { None } else { self.by_topic.get(&None) };
         named.into_iter().chain(anonymous).flatten().filter(move |subscription| {
-            subscription.heights.contains(&height)
-                && subscription.addresses.as_ref().is_none_or(|set| set.contains(address))
+            let Subscription { heights, addresses, conditions, .. } = subscription;
+            heights.contains(&height)
+                && addresses.listed().is_none_or(|set| set.contains(address))
+                && (conditions.is_empty() || conditions.iter().any(|condition| condition.allow(topics)))
         })
     }
 
-    pub(super) fn wants(&self, height: u64, address: &Address, topic: Option<&B256>) -> bool {
-        self.candidates(height, address, topic).next().is_some()
+    pub(super) fn wants(&self, height: u64, address: &Address, topics: &[B256]) -> bool {
+        self.candidates(height, address, topics).next().is_some()
+    }
+
+    /// Drops the logs that are not wanted, and decodes the rest.
+    pub fn pick_and_decode(&self, block: &mut Block) {
+        block.logs.retain(|Log { address, topics, .. }| self.wants(block.number, address, topics));
+        self.decode(block);
     }
 
     /// Fills in the block's events, and the logs that have a wanted signature but fit no event.
@@ -112,7 +128,7 @@ impl Contracts {
         for (position, log) in block.logs.iter().enumerate() {
             let (known, mut has_signature) = (block.events.len(), false);
             for Subscription { handler, event, .. } in
-                self.candidates(block.number, &log.address, log.topics.first())
+                self.candidates(block.number, &log.address, &log.topics)
             {
                 has_signature |= event.topic.is_some();
                 block.events.extend(event.decode(&log.topics, &log.data).map(|args| Event {
@@ -127,45 +143,4 @@ impl Contracts {
             }
         }
     }
-}
-
-/// Few filters that match nothing unwanted: addresses share one where they want the same events.
-fn filters(subscriptions: &[Subscription]) -> Vec<LogFilter> {
-    type Wanted = (BTreeSet<Option<B256>>, u64, u64);
-    fn widen(wanted: &mut Wanted, topics: impl IntoIterator<Item = Option<B256>>, first: u64, last: u64) {
-        wanted.0.extend(topics);
-        (wanted.1, wanted.2) = (wanted.1.min(first), wanted.2.max(last));
-    }
-    let nothing = || (BTreeSet::new(), u64::MAX, 0);
-    let mut by_address = BTreeMap::<Option<Address>, Wanted>::new();
-    for Subscription { event, addresses, heights, .. } in subscriptions {
-        let listed = addresses.iter().flat_map(|set| set.iter().copied().map(Some));
-        for address in listed.chain(addresses.is_none().then_some(None)) {
-            widen(
-                by_address.entry(address).or_insert_with(nothing),
-                [event.topic],
-                *heights.start(),
-                *heights.end(),
-            );
-        }
-    }
-    let mut groups = BTreeMap::<_, (Vec<Address>, Wanted)>::new();
-    for (address, (topics, first, last)) in by_address {
-        let (addresses, wanted) =
-            groups.entry((address.is_none(), topics.clone())).or_insert_with(|| (Vec::new(), nothing()));
-        addresses.extend(address);
-        widen(wanted, topics, first, last);
-    }
-    let split = |(addresses, (topics, first, last)): (Vec<Address>, Wanted)| {
-        let topics: Vec<B256> = topics.into_iter().collect::<Option<_>>().unwrap_or_default();
-        let chunks =
-            addresses.chunks(MAX_ADDRESSES_PER_FILTER).chain(addresses.is_empty().then_some(&[][..]));
-        let filter = |chunk: &[Address]| LogFilter {
-            addresses: chunk.to_vec(),
-            topics: topics.clone(),
-            heights: first..=last,
-        };
-        chunks.map(filter).collect::<Vec<_>>()
-    };
-    groups.into_values().flat_map(split).collect()
 }

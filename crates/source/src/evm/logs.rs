@@ -6,7 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use futures_util::future::try_join_all;
 use serde_json::{Value as Json, json};
 
-use super::contracts::{Contracts, LogFilter};
+use super::contracts::Contracts;
+use super::filter::LogFilter;
 use super::node::{Node, header_call};
 use super::wire::{Header, HeaderOrLogs, Receipt, WireLog, hex};
 use crate::rpc::{Call, Cause, Failure, MAX_REPLY_BYTES, lock};
@@ -183,7 +184,7 @@ impl Node {
                     format!("block {first} has {} logs", logs.len()),
                 );
             }
-            all.retain(|log| filter.matches(&log.address, log.topics.first()));
+            all.retain(|log| filter.matches(&log.address, &log.topics));
             let all = tidy(all);
             return Ok(if all.len() > logs.len() { all } else { logs });
         };
@@ -263,8 +264,7 @@ fn group(
 ) -> Result<Vec<Block>, Failure> {
     let mut logs = tidy(logs);
     logs.retain(|log| {
-        heights.contains(&log.block_number)
-            && contracts.wants(log.block_number, &log.address, log.topics.first())
+        heights.contains(&log.block_number) && contracts.wants(log.block_number, &log.address, &log.topics)
     });
     let mut blocks = Vec::new();
     for same_height in logs.chunk_by(|left, right| left.block_number == right.block_number) {

@@ -2,12 +2,15 @@
 //!
 //! `follower` is its one loop. It reads final blocks through `backfill`, in parallel, and recent
 //! ones itself. Both ask a `node` for `logs`, and `contracts` says which logs and what they mean.
+//! What handlers want to know besides, such as the result of a call, is an `inquiry`.
 
 mod abi;
 mod backfill;
 mod contracts;
+mod filter;
 mod finality;
 mod follower;
+mod inquiry;
 mod logs;
 mod node;
 mod offline;
@@ -15,6 +18,7 @@ mod scope;
 mod width;
 mod wire;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -22,12 +26,16 @@ use alloy_primitives::{Address, B256, Bytes};
 use futures_util::future::try_join_all;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
+use tokio::runtime::Handle;
 use tokio::time::timeout;
 
-pub use self::abi::{Abi, AbiType, Arg, EventType, Param, cause_of};
-pub use self::contracts::{Contracts, Subscription};
+pub use self::abi::{
+    Abi, AbiType, Arg, EventType, FunctionType, Param, cause_of, decode, encode, parse_params,
+};
+pub use self::contracts::{Addresses, Contracts, Subscription, Topics};
 pub use self::finality::Finality;
 use self::follower::Follower;
+pub use self::inquiry::{Answer, Bounds, Inquirer, Question, Receipt, ReceiptLog, Transaction};
 use self::node::Node;
 pub(crate) use self::scope::Scope;
 use crate::rpc::{Cause, Failure, Member, Pool};
@@ -81,6 +89,8 @@ pub struct Chain {
     pub start: u64,
     /// The last block.
     pub end: Option<u64>,
+    /// Where each contract is, by its name.
+    pub deployments: BTreeMap<String, Addresses>,
     /// The wanted events.
     pub contracts: Arc<Contracts>,
     /// How long to wait for things.
@@ -108,6 +118,11 @@ impl Source {
     /// How it is doing.
     pub fn health(&self) -> Arc<Health> {
         self.pool.health.clone()
+    }
+
+    /// For what handlers ask of this chain. It works on `runtime`.
+    pub fn inquirer(&self, runtime: &Handle) -> Inquirer {
+        Inquirer::new(&self.chain, self.pool.clone(), runtime.clone())
     }
 
     /// Asks each endpoint for its chain's id, and fails if one has another. An endpoint that does

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use alloy_primitives::B256;
 use serde::de::DeserializeOwned;
@@ -27,6 +27,8 @@ pub(super) struct Node {
     pub(super) has_receipts: AtomicBool,
     /// Whether it has ever known the tag `finalized`.
     pub(super) has_finalized_tag: AtomicBool,
+    /// Whether `eth_call` takes a block's hash, once a call has worked.
+    pub(super) calls_by_hash: OnceLock<bool>,
     /// Whether it has ever shown a head that was then reached.
     pub(super) was_reached: AtomicBool,
     warnings: Mutex<HashSet<&'static str>>,
@@ -54,6 +56,7 @@ impl Node {
             most_logs: Default::default(),
             has_receipts: AtomicBool::default(),
             has_finalized_tag: AtomicBool::default(),
+            calls_by_hash: OnceLock::new(),
             was_reached: AtomicBool::default(),
             warnings: Mutex::default(),
             last_head: Mutex::default(),
@@ -146,13 +149,17 @@ impl Node {
         };
         // A null answer may be lag or a height without a block. Only the parents can tell.
         while header.number > block.number {
-            let parent: Header =
-                self.require(&Call::new("eth_getBlockByHash", json!([header.parent_hash, false]))).await?;
-            if parent.number >= header.number {
-                return Err(Failure::new(Cause::Unavailable, "a block's parent is not below it"));
-            }
-            header = parent;
+            header = self.parent(&header).await?;
         }
         Ok(header.hash == block.hash)
+    }
+
+    pub(super) async fn parent(&self, child: &Header) -> Result<Header, Failure> {
+        let parent: Header =
+            self.require(&Call::new("eth_getBlockByHash", json!([child.parent_hash, false]))).await?;
+        if parent.number >= child.number {
+            return Err(Failure::new(Cause::Unavailable, "a block's parent is not below it"));
+        }
+        Ok(parent)
     }
 }

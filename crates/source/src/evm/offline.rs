@@ -12,8 +12,7 @@ pub(super) fn read_segment(
 ) -> Result<(Vec<Block>, BlockId), String> {
     let (mut blocks, anchor) = entry.read()?;
     blocks.retain_mut(|block| {
-        block.logs.retain(|log| contracts.wants(block.number, &log.address, log.topics.first()));
-        contracts.decode(block);
+        contracts.pick_and_decode(block);
         block.number >= first && !block.logs.is_empty()
     });
     Ok((blocks, anchor))

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use alloy_primitives::{Address, B256};
 use serde::{Deserialize, Serialize};
 
-use super::Subscription;
+use super::{Subscription, Topics};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Scope(BTreeSet<Want>);
@@ -17,15 +17,17 @@ pub(crate) struct Scope(BTreeSet<Want>);
 struct Want {
     topic: Option<B256>,
     addresses: Option<Arc<BTreeSet<Address>>>,
+    conditions: Vec<Topics>,
     first: u64,
     last: u64,
 }
 
 impl Scope {
     pub(super) fn of<'a>(subscriptions: impl Iterator<Item = &'a Subscription>) -> Self {
-        let want = |Subscription { event, addresses, heights, .. }: &Subscription| Want {
+        let want = |Subscription { event, addresses, conditions, heights, .. }: &Subscription| Want {
             topic: event.topic,
-            addresses: addresses.clone(),
+            addresses: addresses.listed().cloned(),
+            conditions: conditions.clone(),
             first: *heights.start(),
             last: *heights.end(),
         };
@@ -42,6 +44,7 @@ impl Scope {
             };
             let holds = |held: &Want| {
                 (held.topic.is_none() || held.topic == wanted.topic)
+                    && (held.conditions.is_empty() || held.conditions == wanted.conditions)
                     && held.first <= first
                     && last <= held.last
                     && has_addresses(held)

@@ -9,7 +9,7 @@ use bytes::Bytes;
 use futures_util::future::try_join_all;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 use tokio::sync::Notify;
 
 use super::failure::ErrorReply;
@@ -30,6 +30,8 @@ pub(crate) struct Call {
     /// Whether the node may need long for it.
     pub(crate) is_slow: bool,
     pub(crate) max_reply_bytes: usize,
+    /// Whether a failure of the contract's code is a result, which is then `{ "reverted": message }`.
+    pub(crate) may_revert: bool,
 }
 
 pub(crate) struct Endpoint {
@@ -63,7 +65,7 @@ struct Reply<T> {
 
 impl Call {
     pub(crate) fn new(method: &'static str, params: Json) -> Self {
-        Self { method, params, is_slow: false, max_reply_bytes: MAX_REPLY_BYTES }
+        Self { method, params, is_slow: false, max_reply_bytes: MAX_REPLY_BYTES, may_revert: false }
     }
 
     fn to_json(&self, id: u64) -> String {
@@ -71,9 +73,12 @@ impl Call {
     }
 }
 
-impl<T> Reply<T> {
-    fn into_result(self) -> Result<Option<T>, Failure> {
+impl<T: DeserializeOwned> Reply<T> {
+    fn into_result(self, may_revert: bool) -> Result<Option<T>, Failure> {
         match self.error.or(self.message.filter(|_| self.result.is_none())) {
+            Some(error) if may_revert && error.is_revert() => {
+                parse(json!({ "reverted": error.message() }).to_string().as_bytes())
+            }
             Some(error) => Err(error.classify()),
             None => Ok(self.result),
         }
@@ -120,7 +125,7 @@ impl Endpoint {
         loop {
             attempt += 1;
             let reply = self.exchange(&[call], false).await.and_then(|(body, _)| parse::<Reply<T>>(&body));
-            match reply.and_then(Reply::into_result) {
+            match reply.and_then(|reply| reply.into_result(call.may_revert)) {
                 Ok(result) => return Ok(result),
                 Err(failure) if self.recover(&failure, attempt).await => {}
                 Err(failure) => return Err(self.explain(call, failure)),
@@ -220,7 +225,7 @@ impl Endpoint {
         for reply in replies {
             let position =
                 reply.id.as_u64().filter(|id| ids.contains(id)).map(|id| wanted[(id - ids.start) as usize]);
-            match (reply.into_result(), position) {
+            match (reply.into_result(position.is_some_and(|at| calls[at].may_revert)), position) {
                 (Ok(result), Some(at)) => results[at] = Some(result),
                 (Ok(_), None) => {}
                 (Err(failure), at) => failed = Some((at.unwrap_or(wanted[0]), failure)),

@@ -58,6 +58,37 @@ impl Failure {
 }
 
 impl ErrorReply {
+    pub(super) fn message(&self) -> String {
+        let text = |json: &Json| json.as_str().map_or_else(|| json.to_string(), str::to_owned);
+        let message = text(self.0.get("message").unwrap_or(&self.0));
+        match self.0.get("data").filter(|data| !data.is_null()) {
+            Some(data) => format!("{message} ({})", text(data)),
+            None => message,
+        }
+    }
+
+    /// Whether the contract's code failed, which it would on any node. An unknown wording is taken for
+    /// the node's fault: that stalls in plain sight, where the opposite mistake would give wrong rows.
+    pub(super) fn is_revert(&self) -> bool {
+        const FAILED_CODE: &[&str] = &[
+            "revert",
+            "invalid opcode",
+            "invalidfeopcode",
+            "opcodenotfound",
+            "bad instruction",
+            "invalid jump",
+            "invalidjump",
+            "bad jump",
+            "stack underflow",
+            "stackunderflow",
+            "out of gas",
+            "outofgas",
+            "return data out of bounds",
+        ];
+        let message = self.message().to_lowercase();
+        self.0["code"] == 3 || FAILED_CODE.iter().any(|wording| message.contains(wording))
+    }
+
     pub(super) fn classify(&self) -> Failure {
         const RATE_LIMITED: &[&str] = &[
             "rate limit",
@@ -88,11 +119,7 @@ impl ErrorReply {
         ];
         const PRUNED: &[&str] = &["pruned", "missing trie node", "history unavailable"];
 
-        let text = |json: &Json| json.as_str().map_or_else(|| json.to_string(), str::to_owned);
-        let mut message = text(self.0.get("message").unwrap_or(&self.0));
-        if let Some(data) = self.0.get("data").filter(|data| !data.is_null()) {
-            message += &format!(" ({})", text(data));
-        }
+        let message = self.message();
         let lower = message.to_lowercase();
         let says = |wordings: &[&str]| wordings.iter().any(|wording| lower.contains(wording));
         let cause = if says(RATE_LIMITED) || self.0["code"] == 429 {

@@ -46,7 +46,7 @@ impl Default for Timing {
 
 impl Timing {
     /// With jitter, so that requests which failed together do not return together.
-    fn backoff_after(&self, failures: u32) -> Duration {
+    pub(crate) fn backoff_after(&self, failures: u32) -> Duration {
         (self.backoff * (1 << failures.saturating_sub(1).min(6))).mul_f64(0.5 + fastrand::f64() / 2.0)
     }
 }

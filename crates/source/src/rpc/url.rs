@@ -25,7 +25,7 @@ impl RpcUrl {
     }
 
     /// A node's own words made fit for a log: one short line, without any part of this URL's secrets.
-    pub(super) fn scrub(&self, text: &str) -> String {
+    pub(crate) fn scrub(&self, text: &str) -> String {
         let url = &self.0;
         let parts = [url.username(), url.password().unwrap_or(""), url.path(), url.query().unwrap_or("")];
         let secrets =

@@ -3,12 +3,13 @@
 mod table;
 mod uncached;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use chainwake_schema::{EntityId, Row};
 
 pub(crate) use self::table::{TableCache, id_of, unique_key};
+use crate::Book;
 use crate::error::Result;
 use crate::layout::Layout;
 use crate::writer::{Batch, Writer};
@@ -19,6 +20,8 @@ pub(crate) struct Cache {
     pub(crate) writer: Writer,
     layout: Arc<Layout>,
     tables: Vec<TableCache>,
+    /// Every id in the book of timers, which is read in order before each block.
+    pub(crate) timer_ids: BTreeSet<Box<str>>,
     max_bytes: usize,
     /// Ages rows. It ticks each time that a slice of `max_bytes` has come in.
     clock: u32,
@@ -26,12 +29,19 @@ pub(crate) struct Cache {
 }
 
 impl Cache {
-    pub(crate) fn new(writer: Writer, layout: Arc<Layout>, max_bytes: usize, tables_are_new: bool) -> Self {
+    pub(crate) fn new(
+        mut writer: Writer,
+        layout: Arc<Layout>,
+        max_bytes: usize,
+        tables_are_new: bool,
+    ) -> Result<Self> {
         let mut tables: Vec<_> = layout.schema.entities.iter().map(TableCache::new).collect();
         if tables_are_new {
             tables.iter_mut().for_each(|table| table.uncached.add_gap("", None));
         }
-        Self { writer, layout, tables, max_bytes, clock: 0, bytes_since_tick: 0 }
+        let timers = layout.table(layout.book(Book::Timers)).scan(layout.dialect, "", 1, i32::MAX as usize);
+        let timer_ids = writer.query(&timers)?.iter().map(|row| id_of(row).into()).collect();
+        Ok(Self { writer, layout, tables, timer_ids, max_bytes, clock: 0, bytes_since_tick: 0 })
     }
 
     pub(crate) fn table(&self, entity: EntityId) -> &TableCache {
@@ -83,6 +93,10 @@ impl Cache {
 
     /// Saves the row, or removes the row with its id, which the caller has just read with [`Cache::get`].
     pub(crate) fn write(&mut self, entity: EntityId, row: Row, is_present: bool) -> Result<()> {
+        if entity == self.layout.book(Book::Timers) {
+            let id = id_of(&row);
+            _ = if is_present { self.timer_ids.insert(id.into()) } else { self.timer_ids.remove(id) };
+        }
         let table = &mut self.tables[entity.0];
         let before = table.pending_bytes;
         table.write(row, is_present, self.clock);

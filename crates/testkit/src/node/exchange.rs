@@ -18,7 +18,11 @@ pub(super) struct Node {
     pub(super) spec: watch::Sender<NodeSpec>,
     pub(super) calls: Mutex<BTreeMap<String, u64>>,
     pub(super) rng: Mutex<Rng>,
+    /// How many requests are to pass first, and what happens then.
+    pub(super) trap: Mutex<Option<(u32, Action)>>,
 }
+
+pub(super) type Action = Box<dyn FnOnce() + Send>;
 
 /// The ids of one socket's `newHeads` subscriptions.
 pub(super) type Subscriptions = Mutex<Vec<String>>;
@@ -56,14 +60,19 @@ impl Node {
             *self.calls.lock().unwrap().entry(call.method.clone()).or_default() += 1;
         }
 
+        let is_sprung = |(left, _): &mut (u32, Action)| std::mem::replace(left, left.saturating_sub(1)) == 0;
+        self.trap.lock().unwrap().take_if(is_sprung).into_iter().for_each(|(_, action)| action());
+
         let spec = self.spec.borrow().clone();
         let faults = &spec.faults;
         let mut rng = self.rng.lock().unwrap().fork();
         if spec.down {
             return Reply::Down;
         }
-        if !spec.latency.is_zero() {
-            tokio::time::sleep(spec.latency).await;
+        let latency =
+            spec.latency + spec.call_latency * calls.iter().any(|call| call.method == "eth_call").into();
+        if !latency.is_zero() {
+            tokio::time::sleep(latency).await;
         }
         if rng.f64() < faults.hang {
             return std::future::pending().await;

@@ -2,13 +2,21 @@
 
 use std::ops::RangeInclusive;
 
-use alloy_primitives::B256;
+use alloy_primitives::{Address, B256, Bytes, address, keccak256};
 use fastrand::Rng;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::refusals::Refusal;
 use super::{Ledger, LogFilter, LogList, NodeSpec};
+
+/// Every call of this contract reverts. One of the zero address returns nothing.
+pub const REVERTING: Address = address!("0x000000000000000000000000000000000000dead");
+
+/// What any other call returns: a number below 2^32 that differs between blocks, forks, contracts and arguments.
+pub fn call_result(block: B256, to: Address, data: &[u8]) -> B256 {
+    B256::left_padding_from(&keccak256([&block[..], &to[..], data].concat())[..4])
+}
 
 /// The chain as one request sees it.
 pub(super) struct View<'a> {
@@ -60,6 +68,10 @@ impl<'a> View<'a> {
                 Some(number) => self.ledger.write_receipts(number, self.spec.log_timestamps, out),
                 None => out.extend_from_slice(b"null"),
             },
+            "eth_getTransactionByHash" | "eth_getTransactionReceipt" => {
+                self.write_transaction(param(params, 0)?, method.ends_with("Receipt"), out)
+            }
+            "eth_call" => self.write_call(params, out)?,
             "eth_getLogs" => self.write_logs(&param(params, 0)?, out)?,
             _ => {
                 return Err(Refusal::new(
@@ -68,6 +80,44 @@ impl<'a> View<'a> {
                 ));
             }
         }
+        Ok(())
+    }
+
+    fn write_transaction(&self, hash: B256, as_receipt: bool, out: &mut Vec<u8>) {
+        let find = || {
+            let (number, mut json) =
+                (self.ledger.transaction(hash).filter(|number| *number <= self.head)?, Vec::new());
+            let (list, key) = if as_receipt { ("", "transactionHash") } else { ("/transactions", "hash") };
+            match as_receipt {
+                true => self.ledger.write_receipts(number, self.spec.log_timestamps, &mut json),
+                false => self.ledger.write_block(number, true, &mut json),
+            }
+            let all: Value = serde_json::from_slice(&json).ok()?;
+            all.pointer(list)?.as_array()?.iter().find(|item| item[key] == hash.to_string()).cloned()
+        };
+        out.extend(find().unwrap_or_default().to_string().bytes());
+    }
+
+    fn write_call(&self, params: &Value, out: &mut Vec<u8>) -> Result<(), Refusal> {
+        let block = match params[1].get("blockHash").filter(|_| self.spec.calls_by_hash) {
+            Some(hash) => hash.as_str().unwrap_or_default().to_owned(),
+            None => param(params, 1)?,
+        };
+        let number = self.find(&block)?.ok_or_else(|| Refusal::new(-32000, "header not found"))?;
+        if number < self.spec.state_pruned_below {
+            return Err(Refusal::new(-32000, "missing trie node"));
+        }
+        let (to, data): (Address, Bytes) =
+            serde::Deserialize::deserialize(serde_json::json!([params[0]["to"], params[0]["data"]]))
+                .map_err(Refusal::invalid_params)?;
+        let result = match to {
+            _ if to == REVERTING || !self.ledger.has_state() => {
+                return Err(Refusal::new(3, "execution reverted: quota exceeded"));
+            }
+            Address::ZERO => "0x".to_owned(),
+            _ => call_result(self.ledger.hash(number).unwrap_or_default(), to, &data).to_string(),
+        };
+        out.extend(format!("\"{result}\"").bytes());
         Ok(())
     }
 

@@ -11,6 +11,7 @@ use alloy_primitives::B256;
 use tokio::sync::watch;
 
 pub(crate) use logs::{LogFilter, LogList};
+pub use methods::{REVERTING, call_result};
 pub(crate) use server::Server;
 pub use spec::{Faults, NodeSpec};
 
@@ -26,6 +27,12 @@ pub(crate) trait Ledger: Send + Sync {
     fn changes(&self) -> watch::Receiver<()>;
     fn hash(&self, number: u64) -> Option<B256>;
     fn number(&self, hash: B256) -> Option<u64>;
+    /// Whether there is any state to call. Without it, every call reverts.
+    fn has_state(&self) -> bool {
+        true
+    }
+    /// The height of a transaction that is in the node's index.
+    fn transaction(&self, hash: B256) -> Option<u64>;
     fn write_block(&self, number: u64, full_transactions: bool, out: &mut Vec<u8>);
     fn write_receipts(&self, number: u64, log_timestamps: bool, out: &mut Vec<u8>);
     fn write_logs(&self, number: u64, filter: &LogFilter, log_timestamps: bool, list: &mut LogList);

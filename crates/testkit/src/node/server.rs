@@ -20,7 +20,7 @@ use flate2::{Compression, write::GzEncoder};
 use futures_util::stream::{self, FuturesUnordered, StreamExt};
 use tokio::sync::{oneshot, watch};
 
-use super::exchange::{Node, Reply, Subscriptions};
+use super::exchange::{Action, Node, Reply, Subscriptions};
 use super::{Ledger, NodeSpec};
 
 const JSON: (axum::http::HeaderName, &str) = (CONTENT_TYPE, "application/json");
@@ -36,7 +36,13 @@ pub(crate) struct Server {
 impl Server {
     pub(crate) fn start(ledger: Arc<RwLock<dyn Ledger>>, spec: NodeSpec) -> Self {
         let rng = Mutex::new(Rng::with_seed(spec.faults.seed));
-        let node = Arc::new(Node { ledger, spec: watch::Sender::new(spec), calls: Mutex::default(), rng });
+        let node = Arc::new(Node {
+            ledger,
+            spec: watch::Sender::new(spec),
+            calls: Mutex::default(),
+            rng,
+            trap: Mutex::default(),
+        });
         let listener = TcpListener::bind("127.0.0.1:0").expect("bind a loopback port");
         let address = listener.local_addr().expect("a bound socket has an address");
         // Any path will do, as providers put keys there.
@@ -59,6 +65,10 @@ impl Server {
 
     pub(crate) fn calls(&self) -> BTreeMap<String, u64> {
         self.node.calls.lock().unwrap().clone()
+    }
+
+    pub(crate) fn after_requests(&self, count: u32, action: Action) {
+        *self.node.trap.lock().unwrap() = Some((count, action));
     }
 
     pub(crate) fn set_spec(&self, spec: NodeSpec) {

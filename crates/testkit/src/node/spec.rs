@@ -14,6 +14,12 @@ pub struct NodeSpec {
     pub gzip: bool,
     /// The wait before each reply. Requests wait side by side.
     pub latency: Duration,
+    /// A further wait before the reply to a request that has an `eth_call`.
+    pub call_latency: Duration,
+    /// `eth_call` takes a block's hash, as in EIP-1898.
+    pub calls_by_hash: bool,
+    /// `eth_call` at a lower block is an error.
+    pub state_pruned_below: u64,
     /// A range of more blocks is refused.
     pub max_range: Option<u64>,
     /// A range with more logs is refused, even one of a single block. Asking by hash still works.
@@ -44,6 +50,9 @@ impl Default for NodeSpec {
             finalized_tag: true,
             gzip: false,
             latency: Duration::ZERO,
+            call_latency: Duration::ZERO,
+            calls_by_hash: true,
+            state_pruned_below: 0,
             max_range: None,
             max_results: None,
             max_batch: None,

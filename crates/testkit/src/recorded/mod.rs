@@ -11,6 +11,7 @@ use alloy_primitives::{B256, U64};
 use flate2::read::GzDecoder;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 pub use replay::ReplayNode;
 
@@ -71,6 +72,25 @@ pub fn polygon_reorgs() -> Vec<(Run, Run)> {
     orphans.chunk_by(|parent, child| child.follows(parent)).map(reorg).collect()
 }
 
+/// The recorded transactions of the Nouns governor, in order. Their blocks were not recorded, so each gets a made-up one.
+pub fn governor_run() -> Run {
+    let mut transactions: Vec<Value> =
+        serde_json::from_slice(&read("governor-logs.json")).expect("parse governor-logs.json");
+    transactions.sort_by_key(|transaction| transaction["timestamp"].to_string());
+    let block = |(number, mut transaction): (u8, Value)| {
+        let (height, hash) = (format!("{number:#x}"), B256::with_last_byte(number));
+        for log in transaction["logs"].as_array_mut().into_iter().flatten() {
+            (log["blockNumber"], log["blockHash"]) = (json!(height), json!(hash));
+        }
+        let parent = B256::with_last_byte(number - 1);
+        let header = json!({ "number": height, "hash": hash, "parentHash": parent, "timestamp": transaction["timestamp"] });
+        let recording =
+            json!({ "chainId": 1, "block": header, "receipts": null, "logs": transaction["logs"] });
+        Arc::new(Block::parse("", &recording.to_string()).expect("a made-up block is whole"))
+    };
+    Run::new(&(1..).zip(transactions).map(block).collect::<Vec<_>>())
+}
+
 /// The blocks that have logs, by directory and height. A process reads them once.
 static BLOCKS: LazyLock<Vec<Arc<Block>>> = LazyLock::new(|| {
     #[derive(Deserialize)]
@@ -112,14 +132,14 @@ impl Block {
         let parse = || -> std::io::Result<Self> {
             let mut json = String::new();
             GzDecoder::new(&read(file)[..]).read_to_string(&mut json)?;
-            let recording: Recording = serde_json::from_str(&json)?;
-            Ok(Self {
-                file: file.to_owned(),
-                header: serde_json::from_str(recording.block.get())?,
-                recording,
-            })
+            Ok(Self::parse(file, &json)?)
         };
         parse().unwrap_or_else(|error| panic!("{file}: {error}"))
+    }
+
+    fn parse(file: &str, json: &str) -> serde_json::Result<Self> {
+        let recording: Recording = serde_json::from_str(json)?;
+        Ok(Self { file: file.to_owned(), header: serde_json::from_str(recording.block.get())?, recording })
     }
 
     fn number(&self) -> u64 {

@@ -88,6 +88,15 @@ impl Ledger for Replay {
         self.run.blocks.iter().find(|block| block.header.hash == hash).map(|block| block.number())
     }
 
+    fn has_state(&self) -> bool {
+        false
+    }
+
+    fn transaction(&self, hash: B256) -> Option<u64> {
+        let (hash, mut blocks) = (hash.to_string(), self.run.blocks.iter());
+        blocks.find(|block| block.recording.block.get().contains(&hash)).map(|block| block.number())
+    }
+
     fn write_block(&self, number: u64, full_transactions: bool, out: &mut Vec<u8>) {
         let recorded = self.block(number).recording.block.get();
         if full_transactions {

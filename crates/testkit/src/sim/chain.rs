@@ -19,6 +19,8 @@ pub struct ChainSpec {
     /// Decides everything. Chains that differ only in `chain_id` have the same accounts and tokens, but
     /// different blocks.
     pub seed: u64,
+    /// Gives other blocks among the same accounts and tokens.
+    pub fork_seed: u64,
     /// What `eth_chainId` says.
     pub chain_id: u64,
     /// How many accounts there are. A few of them make most of the transfers.
@@ -39,6 +41,7 @@ impl Default for ChainSpec {
     fn default() -> Self {
         Self {
             seed: 0,
+            fork_seed: 0,
             chain_id: 31337,
             accounts: 100,
             transfers_per_block: 1..=5,
@@ -93,7 +96,7 @@ impl SimChain {
     /// A chain of one empty block, number 0.
     pub fn new(spec: ChainSpec) -> Self {
         assert!(spec.null_rounds < 1.0, "some heights must have a block");
-        let mut rng = Rng::with_seed(spec.seed ^ spec.chain_id.rotate_left(32));
+        let mut rng = Rng::with_seed(spec.seed ^ spec.fork_seed ^ spec.chain_id.rotate_left(32));
         let blocks = vec![Block { number: 0, seed: rng.u64(..), transfers: 0 }];
         let state = State { spec, rng, blocks, finalized_position: 0, changed: watch::Sender::new(()) };
         Self(Arc::new(RwLock::new(state)))
@@ -243,6 +246,14 @@ impl Ledger for State {
 
     fn number(&self, hash: B256) -> Option<u64> {
         Some(Block::height_in(hash)).filter(|&number| self.hash(number) == Some(hash))
+    }
+
+    /// Like geth, it indexes only the latest.
+    fn transaction(&self, hash: B256) -> Option<u64> {
+        let mut latest = self.blocks.iter().rev().take(64);
+        latest
+            .find(|block| block.logs(&self.spec).any(|log| log.transaction_hash == hash))
+            .map(|block| block.number)
     }
 
     fn write_block(&self, number: u64, full_transactions: bool, out: &mut Vec<u8>) {

@@ -35,6 +35,11 @@ impl SimNode {
         self.0.calls()
     }
 
+    /// Lets this many more requests pass, and acts just before it answers the next.
+    pub fn after_requests(&self, count: u32, action: impl FnOnce() + Send + 'static) {
+        self.0.after_requests(count, Box::new(action));
+    }
+
     /// Changes its behaviour from the next request on.
     pub fn set_spec(&self, spec: NodeSpec) {
         self.0.set_spec(spec);

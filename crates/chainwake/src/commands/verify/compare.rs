@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use anyhow::{Context, Result};
 use chainwake_schema::{EntityId, Row, Schema};
-use chainwake_store::{Snapshot, StoreError};
+use chainwake_store::{Book, Snapshot, StoreError};
 use serde_json::{Map, Value as Json};
 
 const PAGE_ROWS: usize = 5000;
@@ -26,7 +26,8 @@ struct Cursor<'a> {
 /// A line for each of the first rows that differ in each table, and one for the rest.
 pub(super) async fn compare_tables(ours: Side<'_>, truth: Side<'_>) -> Result<Vec<String>> {
     let mut lines = Vec::new();
-    for (entity, declared) in truth.0.iter() {
+    // A skipped event is recorded with its place in the code, which moves with any comment.
+    for (entity, declared) in truth.0.iter().filter(|(_, entity)| entity.name != Book::Skipped.table()) {
         let name = &declared.name;
         let stored = ours.0.entity(name).context("the tables were made from another schema")?;
         let (mut ours, mut truth) =

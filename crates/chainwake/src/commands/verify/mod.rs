@@ -130,10 +130,11 @@ async fn examine(project: &Project, live: &Reader, scratch: &Path, runner: &Runn
             ));
         }
     }
-    let mut truth = Reader::open(&database, PATIENT).await?.snapshot(usize::MAX).await?;
-    findings.differences.extend(
-        compare_tables((live.schema(), &mut snapshot), (&project.definition.schema, &mut truth)).await?,
-    );
+    let replay = Reader::open(&database, PATIENT).await?;
+    let mut truth = replay.snapshot(usize::MAX).await?;
+    findings
+        .differences
+        .extend(compare_tables((live.schema(), &mut snapshot), (replay.schema(), &mut truth)).await?);
     snapshot.release().await;
     Ok(findings)
 }

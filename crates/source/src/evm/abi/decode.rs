@@ -23,6 +23,11 @@ pub enum Arg {
 }
 
 impl AbiType {
+    /// Whether it is an integer that a JavaScript number holds with room to spare.
+    pub fn is_narrow(&self) -> bool {
+        matches!(self, Self::Uint(bits) | Self::Int(bits) if *bits <= 48)
+    }
+
     /// Its size in bytes, if it is encoded in place and not behind an offset.
     fn fixed_size(&self) -> Option<usize> {
         match self {
@@ -37,11 +42,13 @@ impl AbiType {
 }
 
 impl Arg {
-    /// For people to read. Integers are strings, so that no JSON reader rounds them.
+    /// For people to read. Wide integers are strings, so that no JSON reader rounds them.
     pub fn to_json(&self, ty: &AbiType) -> Json {
         match (self, ty) {
             (Self::Bool(flag), _) => (*flag).into(),
             (Self::Address(address), _) => format!("{address:#x}").into(),
+            (Self::Uint(number), _) if ty.is_narrow() => number.to::<u64>().into(),
+            (Self::Int(number), _) if ty.is_narrow() => number.as_i64().into(),
             (Self::Uint(number), _) => number.to_string().into(),
             (Self::Int(number), _) => number.to_string().into(),
             (Self::Bytes(text), AbiType::String) => String::from_utf8_lossy(text).into(),
@@ -67,8 +74,7 @@ impl EventType {
         if self.topic.is_some() && topics.next() != self.topic.as_ref() {
             return None;
         }
-        // Offsets can point at the same bytes many times over, so the output is bounded by the input.
-        let mut decoder = Decoder { allowance: 1024 + 8 * data.len() };
+        let mut decoder = Decoder::of(data);
         let (mut args, mut at) = (Vec::with_capacity(self.params.len()), 0);
         for param in &self.params {
             args.push(match param.indexed {
@@ -83,11 +89,22 @@ impl EventType {
     }
 }
 
+/// The values of a function's parameters or results, if the data holds them.
+pub fn decode(params: &[Param], data: &[u8]) -> Option<Vec<Arg>> {
+    let (mut decoder, mut at) = (Decoder::of(data), 0);
+    params.iter().map(|param| decoder.member(&param.ty, data, &mut at)).collect()
+}
+
 struct Decoder {
     allowance: usize,
 }
 
 impl Decoder {
+    /// Offsets can point at the same bytes many times over, so the output is bounded by the input.
+    fn of(data: &[u8]) -> Self {
+        Self { allowance: 1024 + 8 * data.len() }
+    }
+
     /// Reads the member of a sequence whose head is at `at`, and moves past that head.
     fn member(&mut self, ty: &AbiType, sequence: &[u8], at: &mut usize) -> Option<Arg> {
         let (head, size) = (sequence.get(*at..)?, ty.fixed_size());

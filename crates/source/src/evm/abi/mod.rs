@@ -1,24 +1,43 @@
-//! Reads ABIs, and names the events in them.
+//! Reads ABIs, and names the events and functions in them.
 
 mod decode;
+mod encode;
 mod signature;
 
 use alloy_dyn_abi::{DynSolType, Specifier};
-use alloy_json_abi::Event;
-use alloy_primitives::{B256, keccak256};
+use alloy_json_abi::{Event, Function};
+use alloy_primitives::{B256, Selector, keccak256};
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value as Json;
 
-pub use self::decode::Arg;
-use self::signature::parse_event;
+pub use self::decode::{Arg, decode};
+pub use self::encode::encode;
+use self::signature::{parse_event, parse_function};
 
 const MAX_TYPE_DEPTH: usize = 16;
 
-/// The events of a contract.
+/// The events and functions of a contract.
 #[derive(Clone, Debug, Default)]
 pub struct Abi {
     /// In the order that they were declared, each once.
     pub events: Vec<EventType>,
+    /// Likewise.
+    pub functions: Vec<FunctionType>,
+}
+
+/// How a function is called, and what it returns.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FunctionType {
+    /// Such as `balanceOf`.
+    pub name: String,
+    /// Such as `balanceOf(address)`.
+    pub signature: String,
+    /// The start of its calls.
+    pub selector: Selector,
+    /// Its parameters.
+    pub inputs: Vec<Param>,
+    /// Its results.
+    pub outputs: Vec<Param>,
 }
 
 /// What an event's logs look like.
@@ -34,7 +53,7 @@ pub struct EventType {
     pub params: Vec<Param>,
 }
 
-/// A parameter of an event, or a member of a tuple.
+/// A parameter or a result, or a member of a tuple.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Param {
     /// Its name, or `arg` and its position where it has none.
@@ -43,6 +62,8 @@ pub struct Param {
     pub ty: AbiType,
     /// Whether it is in a topic.
     pub indexed: bool,
+    /// The declared type of what is only a hash.
+    pub hashed: Option<AbiType>,
 }
 
 /// A Solidity type.
@@ -69,56 +90,51 @@ pub enum AbiType {
 }
 
 impl Abi {
-    /// Adds the events of a JSON ABI, a Foundry or Hardhat artifact, or a JSON list of signatures.
+    /// Adds all of a JSON ABI, a Foundry or Hardhat artifact, or a JSON list of signatures.
     /// The error has the line and the column.
     pub fn add_json(self, text: &str) -> Result<Self, serde_json::Error> {
         let mut json = serde_json::Deserializer::from_str(text);
         self.deserialize(&mut json).and_then(|abi| json.end().map(|()| abi))
     }
 
-    /// Adds the event that a signature such as `event Transfer(address indexed from, …)` declares.
-    /// Functions and errors are skipped.
+    /// Adds what a signature such as `event Transfer(address indexed from, …)` or
+    /// `function symbol() returns (string)` declares. Errors and constructors are skipped.
     pub fn add_signature(&mut self, signature: &str) -> Result<(), String> {
-        if ["function ", "error ", "constructor", "fallback", "receive"]
-            .iter()
-            .any(|kind| signature.trim_start().starts_with(kind))
-        {
-            return Ok(());
+        let malformed = |example| format!("`{signature}` is not a signature like `{example}`");
+        match signature.trim_start().split([' ', '(']).next() {
+            Some("error" | "constructor" | "fallback" | "receive") => Ok(()),
+            Some("function") => self.add_function(
+                &parse_function(signature)
+                    .ok_or_else(|| malformed("function name(uint256 id) returns (string)"))?,
+            ),
+            _ => self.add_event(
+                &parse_event(signature).ok_or_else(|| malformed("event Name(uint256 indexed id)"))?,
+            ),
         }
-        let malformed = || format!("`{signature}` is not a signature like `event Name(uint256 indexed id)`");
-        self.add(&parse_event(signature).ok_or_else(malformed)?)
     }
 
-    fn add(&mut self, item: &Json) -> Result<(), String> {
+    fn add_event(&mut self, item: &Json) -> Result<(), String> {
         // Through text, since the ABI's types borrow from what they read.
         let event: Event = serde_json::from_str(&item.to_string())
             .map_err(|error| format!("the event {} is malformed: {}", item["name"], cause_of(&error)))?;
         let invalid = |cause: String| format!("the event `{}`: {cause}", event.name);
-        let (mut params, mut canonical) = (Vec::new(), Vec::new());
-        for input in &event.inputs {
-            let ty =
-                input.resolve().map_err(|_| invalid(format!("`{}` is not a Solidity type", input.ty)))?;
-            if ty.nesting_depth() > MAX_TYPE_DEPTH {
-                return Err(invalid(format!("a type is nested more than {MAX_TYPE_DEPTH} deep")));
+        let declared = event.inputs.iter().map(|input| alloy_json_abi::Param {
+            name: input.name.clone(),
+            ty: input.ty.clone(),
+            components: input.components.clone(),
+            internal_type: None,
+        });
+        let (mut params, types) = resolve(&declared.collect::<Vec<_>>()).map_err(invalid)?;
+        for (param, _) in params.iter_mut().zip(&event.inputs).filter(|(_, input)| input.indexed) {
+            param.indexed = true;
+            if matches!(param.ty, AbiType::Bytes | AbiType::String | AbiType::List(..) | AbiType::Tuple(_)) {
+                param.hashed = Some(std::mem::replace(&mut param.ty, AbiType::FixedBytes(32)));
             }
-            canonical.push(ty.sol_type_name().replace(",)", ")"));
-            let ty = match convert(&ty, &input.components) {
-                AbiType::Bytes | AbiType::String | AbiType::List(..) | AbiType::Tuple(_) if input.indexed => {
-                    AbiType::FixedBytes(32)
-                }
-                ty => ty,
-            };
-            params.push(Param {
-                name: unique_name(&input.name, &params, event.inputs.iter().map(|input| &input.name)),
-                ty,
-                indexed: input.indexed,
-            });
         }
         if event.num_topics() > 4 {
             return Err(invalid("it has more indexed parameters than a log has topics".into()));
         }
-        // From the resolved types, which spell `uint` as `uint256`.
-        let signature = format!("{}({})", event.name, canonical.join(","));
+        let signature = format!("{}({types})", event.name);
         let topic = (!event.anonymous).then(|| keccak256(&signature));
         let event = EventType { name: event.name.clone(), signature, topic, params };
         let layout = |event: &EventType| event.params.iter().map(|param| param.indexed).collect::<Vec<_>>();
@@ -132,6 +148,14 @@ impl Abi {
         Ok(())
     }
 
+    fn add_function(&mut self, item: &Json) -> Result<(), String> {
+        let function = FunctionType::new(item)?;
+        if self.functions.iter().all(|known| known.selector != function.selector) {
+            self.functions.push(function);
+        }
+        Ok(())
+    }
+
     /// The events with this name or this full signature.
     pub fn events_named(&self, name: &str) -> impl Iterator<Item = &EventType> {
         let signature = Event::parse(name).map(|event| event.signature()).ok();
@@ -139,6 +163,59 @@ impl Abi {
             .iter()
             .filter(move |event| event.name == name || Some(&event.signature) == signature.as_ref())
     }
+
+    /// The functions with this name or this full signature.
+    pub fn functions_named(&self, name: &str) -> impl Iterator<Item = &FunctionType> {
+        let signature = Function::parse(name).map(|function| function.signature()).ok();
+        (self.functions.iter())
+            .filter(move |function| function.name == name || Some(&function.signature) == signature.as_ref())
+    }
+}
+
+impl FunctionType {
+    fn new(item: &Json) -> Result<Self, String> {
+        let name = item["name"].as_str().unwrap_or_default().to_owned();
+        let list = |key: &str| {
+            let declared: Option<Vec<_>> =
+                serde_json::from_str(&item[key].to_string()).map_err(|error| cause_of(&error))?;
+            resolve(&declared.unwrap_or_default())
+        };
+        let invalid = |cause: String| format!("the function `{name}`: {cause}");
+        let ((inputs, types), (outputs, _)) =
+            (list("inputs").map_err(invalid)?, list("outputs").map_err(invalid)?);
+        let signature = format!("{name}({types})");
+        Ok(Self {
+            selector: Selector::from_slice(&keccak256(&signature)[..4]),
+            name,
+            signature,
+            inputs,
+            outputs,
+        })
+    }
+}
+
+/// Reads a list such as `address to, uint256[] amounts`.
+pub fn parse_params(list: &str) -> Result<Vec<Param>, String> {
+    let item = parse_function(&format!("function list({list})"));
+    let item = item.ok_or_else(|| format!("`{list}` is not a list of types like `address, uint256[]`"))?;
+    let declared: Vec<_> =
+        serde_json::from_str(&item["inputs"].to_string()).map_err(|error| cause_of(&error))?;
+    resolve(&declared).map(|(params, _)| params)
+}
+
+/// The parameters, and their types as a signature has them, where `uint` is `uint256`.
+fn resolve(declared: &[alloy_json_abi::Param]) -> Result<(Vec<Param>, String), String> {
+    let (mut params, mut types) = (Vec::new(), Vec::new());
+    for input in declared {
+        let ty = input.resolve().map_err(|_| format!("`{}` is not a Solidity type", input.ty))?;
+        if ty.nesting_depth() > MAX_TYPE_DEPTH {
+            return Err(format!("a type is nested more than {MAX_TYPE_DEPTH} deep"));
+        }
+        types.push(ty.sol_type_name().replace(",)", ")"));
+        let name = unique_name(&input.name, &params, declared.iter().map(|input| &input.name));
+        params.push(Param { name, ty: convert(&ty, &input.components), indexed: false, hashed: None });
+    }
+    Ok((params, types.join(",")))
 }
 
 /// A parameter without a usable name is named by its position, and never takes the name of another.
@@ -180,6 +257,7 @@ fn convert(ty: &DynSolType, components: &[alloy_json_abi::Param]) -> AbiType {
                     name: unique_name(name, &params, components.iter().map(|named| &named.name)),
                     ty: convert(member, inner),
                     indexed: false,
+                    hashed: None,
                 });
             }
             AbiType::Tuple(params)
@@ -209,7 +287,11 @@ impl<'de> Visitor<'de> for Abi {
                 Json::String(signature) => self.add_signature(&signature),
                 Json::Object(mut item) if item.get("type").is_some_and(|kind| kind == "event") => {
                     item.entry("anonymous").or_insert(false.into());
-                    self.add(&item.into())
+                    self.add_event(&item.into())
+                }
+                Json::Object(item) if item.get("type").is_some_and(|kind| kind == "function") => {
+                    // A library's functions name types that no call can carry. They are left out.
+                    self.add_function(&item.into()).or(Ok(()))
                 }
                 Json::Object(_) => Ok(()),
                 other => Err(format!("`{other}` is not an ABI item")),

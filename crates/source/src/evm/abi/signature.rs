@@ -1,4 +1,4 @@
-//! Reads a human-readable event signature as ethers and viem write it, with named struct members.
+//! Reads a human-readable signature as ethers and viem write it, with named struct members.
 
 use serde_json::{Value as Json, json};
 
@@ -15,6 +15,19 @@ pub(super) fn parse_event(signature: &str) -> Option<Json> {
         _ => return None,
     };
     Some(json!({ "type": "event", "name": name, "inputs": inputs, "anonymous": anonymous }))
+}
+
+/// The function as an item of a JSON ABI.
+pub(super) fn parse_function(signature: &str) -> Option<Json> {
+    let (head, rest) = signature.split_once('(')?;
+    let ["function", name] = head.split_whitespace().collect::<Vec<_>>()[..] else { return None };
+    let (inputs, rest) = parameters(rest, 0)?;
+    let outputs = match rest.split_once('(') {
+        Some((modifiers, results)) if modifiers.trim_end().ends_with("returns") => parameters(results, 0)?.0,
+        Some(_) => return None,
+        None => Vec::new(),
+    };
+    Some(json!({ "type": "function", "name": name, "inputs": inputs, "outputs": outputs }))
 }
 
 /// Reads up to the parenthesis that closes the list, and gives what follows it.
@@ -38,7 +51,8 @@ fn parameters(mut text: &str, depth: usize) -> Option<(Vec<Json>, &str)> {
         };
         let (own, rest) = text.split_at(text.find([',', ')'])?);
         let own = format!("{prefix}{own}");
-        let mut parameter = match own.split_whitespace().collect::<Vec<_>>()[..] {
+        let words = own.split_whitespace().filter(|word| !["memory", "calldata", "payable"].contains(word));
+        let mut parameter = match words.collect::<Vec<_>>()[..] {
             [ty, "indexed"] if depth == 0 => json!({ "type": ty, "name": "", "indexed": true }),
             [ty, "indexed", name] if depth == 0 => json!({ "type": ty, "name": name, "indexed": true }),
             [ty] => json!({ "type": ty, "name": "" }),

@@ -26,8 +26,10 @@ impl Follower {
             if anchor.number > head.number {
                 continue;
             }
-            let is_lost =
-                if self.anchor == Some(anchor) { Ok(false) } else { self.is_lost(node, anchor, head).await };
+            let is_lost = match self.anchor == Some(anchor) {
+                true => Ok(false),
+                false => self.is_segment_lost(node, anchor, head).await,
+            };
             if !is_lost.inspect_err(|_| self.archive.put_back(entry.clone()))? {
                 self.send_final(blocks, (*entry.heights.end()).min(self.end()), anchor).await;
             } else {
@@ -35,6 +37,21 @@ impl Follower {
             }
         }
         Ok(())
+    }
+
+    async fn is_segment_lost(&mut self, node: &Node, anchor: BlockId, head: &Header) -> Result<bool> {
+        if self.is_lost(node, anchor, head).await? {
+            return Ok(true);
+        }
+        self.check_same_fork(node, anchor).await.map(|()| false)
+    }
+
+    /// A reorg since the last look at the chain must not join two forks for good.
+    async fn check_same_fork(&self, node: &Node, anchor: BlockId) -> Result<()> {
+        match self.anchor.filter(|before| *before != anchor) {
+            Some(before) => Ok(node.check_together(&[before, anchor]).await?),
+            None => Ok(()),
+        }
     }
 
     /// Fetches the blocks up to `settled`, the end or the next archived one. Says whether there were any.
@@ -48,10 +65,7 @@ impl Follower {
         if last < self.first_open {
             return Ok(false);
         }
-        // Or a reorg since the last look at the chain would join two forks for good.
-        if let Some(before) = self.anchor.filter(|before| *before != anchor) {
-            node.check_together(&[before, anchor]).await?;
-        }
+        self.check_same_fork(node, anchor).await?;
         let mut backfill =
             Backfill::new(self.pool.clone(), self.chain.contracts.clone(), self.first_open..=last, anchor);
         while let Some((blocks, through)) = backfill.next().await? {

@@ -1,16 +1,25 @@
-//! A real EVM node, with a real ERC-20 to deploy on it.
+//! A real EVM node, with real contracts to deploy on it.
+
+mod contracts;
+mod dao;
+mod exchange;
 
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
-use std::sync::LazyLock;
 use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{env, thread};
 
-use alloy_primitives::{U256, keccak256};
+use alloy_dyn_abi::DynSolType;
+use alloy_primitives::{U256, hex, keccak256};
 use serde_json::{Value, json};
 
-use crate::process::{repo_root, run};
+pub use self::dao::{Clock, Dao};
+pub use self::exchange::Exchange;
+use crate::process::repo_root;
+
+/// Gas to spare, since an estimate is made for another block than the one that a transaction gets into.
+const GAS: &str = "0x1800000";
 
 /// Foundry's Anvil, mining a block for each transaction. Dropping it ends the process.
 pub struct Anvil {
@@ -57,22 +66,43 @@ impl Anvil {
 
     /// Deploys OpenZeppelin's ERC-20, mints 10^27 units to the first account and returns its address.
     pub fn deploy_erc20(&self) -> String {
-        static BYTECODE: LazyLock<String> = LazyLock::new(compile_token);
-        lower_case(
-            &self.transact(json!({ "from": self.accounts()[0], "data": *BYTECODE }))["contractAddress"],
-        )
+        self.deploy(contracts::compiled("Token"), "()", &[])
     }
 
     /// Transfers tokens, and returns once that is mined.
     pub fn transfer(&self, token: &str, from: &str, to: &str, amount: U256) {
-        let data = call_data("transfer(address,uint256)", &[word(to), amount]);
-        self.transact(json!({ "from": from, "to": token, "data": data }));
+        self.send(from, token, "transfer(address,uint256)", &[to, &amount.to_string()]);
     }
 
     /// What the contract's `balanceOf` says at the head.
     pub fn balance_of(&self, token: &str, account: &str) -> U256 {
-        let data = call_data("balanceOf(address)", &[word(account)]);
-        word(&lower_case(&self.rpc("eth_call", json!([{ "to": token, "data": data }, "latest"]))))
+        self.call(token, "balanceOf(address)", &[account], self.head())[0]
+    }
+
+    /// The height of the last block.
+    pub fn head(&self) -> u64 {
+        word(&self.rpc("eth_blockNumber", json!([]))).to()
+    }
+
+    /// Calls a function in a transaction that must succeed, and returns its receipt. Arguments are as `cast` takes them.
+    pub fn send(&self, from: &str, to: &str, signature: &str, arguments: &[&str]) -> Value {
+        self.transact(transaction(from, to, signature, arguments))
+    }
+
+    /// The words that a function returns at a block.
+    pub fn call(&self, to: &str, signature: &str, arguments: &[&str], block: u64) -> Vec<U256> {
+        let call = json!({ "to": to, "data": call_data(signature, arguments) });
+        let returned = hex::decode(lower_case(&self.rpc("eth_call", json!([call, format!("{block:#x}")]))))
+            .expect("hex");
+        returned.chunks(32).map(U256::from_be_slice).collect()
+    }
+
+    /// Deploys a contract from the first account, and returns its address.
+    fn deploy(&self, bytecode: &str, types: &str, arguments: &[&str]) -> String {
+        let data = format!("0x{}{}", bytecode.trim_start_matches("0x"), encode(types, arguments));
+        lower_case(
+            &self.transact(json!({ "from": self.accounts()[0], "data": data, "gas": GAS }))["contractAddress"],
+        )
     }
 
     /// Sends a transaction that must succeed, and returns its receipt.
@@ -105,27 +135,26 @@ fn binary() -> PathBuf {
     repo_root().join(format!("node_modules/@foundry-rs/anvil-{system}-{processor}/bin/anvil"))
 }
 
-fn compile_token() -> String {
-    let modules = repo_root().join("node_modules");
-    let output = tempfile::tempdir().expect("create a temporary directory");
-    run(Command::new(modules.join(".bin/solcjs"))
-        .current_dir(repo_root().join("crates/testkit/contracts"))
-        .args(["--bin", "Token.sol", "--base-path", ".", "--include-path"])
-        .arg(&modules)
-        .arg("--output-dir")
-        .arg(output.path()));
-    let bytecode = fs::read_to_string(output.path().join("Token_sol_Token.bin")).expect("read solc's output");
-    format!("0x{bytecode}")
+fn transaction(from: &str, to: &str, signature: &str, arguments: &[&str]) -> Value {
+    json!({ "from": from, "to": to, "data": call_data(signature, arguments), "gas": GAS })
 }
 
-fn call_data(signature: &str, arguments: &[U256]) -> String {
-    let mut data = keccak256(signature)[..4].to_vec();
-    data.extend(arguments.iter().flat_map(U256::to_be_bytes::<32>));
-    const_hex::encode_prefixed(data)
+fn encode(types: &str, arguments: &[&str]) -> String {
+    if arguments.is_empty() {
+        return String::new();
+    }
+    let values =
+        DynSolType::parse(types).and_then(|types| types.coerce_str(&format!("({})", arguments.join(","))));
+    hex::encode(values.unwrap_or_else(|error| panic!("{types}: {error}")).abi_encode_params())
 }
 
-fn word(hex: &str) -> U256 {
-    hex.parse().unwrap_or_else(|error| panic!("{hex}: {error}"))
+fn call_data(signature: &str, arguments: &[&str]) -> String {
+    let types = &signature[signature.find('(').expect("a signature has parameters")..];
+    format!("0x{}{}", hex::encode(&keccak256(signature)[..4]), encode(types, arguments))
+}
+
+fn word(hex: &Value) -> U256 {
+    lower_case(hex).parse().unwrap_or_else(|error| panic!("{hex}: {error}"))
 }
 
 fn lower_case(value: &Value) -> String {

@@ -8,7 +8,7 @@ use oxc::diagnostics::Diagnostics;
 use oxc::parser::Parser;
 use oxc::semantic::SemanticBuilder;
 use oxc::span::SourceType;
-use oxc::syntax::module_record::ImportImportName;
+use oxc::syntax::module_record::{ExportImportName, ImportImportName};
 use oxc::transformer::{TransformOptions, Transformer};
 
 /// A line and a column, counted from 1.
@@ -21,6 +21,10 @@ pub(crate) struct Compiled {
     origins: Vec<(Position, Position)>,
     /// Where each module and each name is imported. QuickJS reports their absence without a line.
     pub(crate) imports: Vec<(String, Position)>,
+    /// Each module with each name that is taken from it.
+    pub(super) taken: Vec<(String, String)>,
+    /// Whether it is JavaScript that neither imports nor exports.
+    pub(super) is_common_js: bool,
 }
 
 impl Compiled {
@@ -72,6 +76,18 @@ pub(crate) fn transpile(name: &str, source: &str) -> Result<Compiled, String> {
         .flat_map(|(name, uses)| uses.iter().map(|at| (name.to_string(), at.span)));
     let imports =
         names.chain(requests).map(|(name, span)| (name, position_of(source, span.start as usize))).collect();
+    let record = &parsed.module_record;
+    let imported = record.import_entries.iter().filter_map(|entry| match &entry.import_name {
+        ImportImportName::Name(name) => Some((&entry.module_request, name)),
+        _ => None,
+    });
+    let passed_on = record.indirect_export_entries.iter().filter_map(|entry| match &entry.import_name {
+        ExportImportName::Name(name) => Some((entry.module_request.as_ref()?, name)),
+        _ => None,
+    });
+    let taken =
+        imported.chain(passed_on).map(|(from, it)| (from.name.to_string(), it.name.to_string())).collect();
+    let is_common_js = !record.has_module_syntax && (name.ends_with(".js") || name.ends_with(".cjs"));
 
     let semantic =
         SemanticBuilder::new().with_check_syntax_error(true).with_enum_eval(true).build(&parsed.program);
@@ -92,5 +108,5 @@ pub(crate) fn transpile(name: &str, source: &str) -> Result<Compiled, String> {
             ((at.get_dst_line() + 1, at.get_dst_col() + 1), (at.get_src_line() + 1, at.get_src_col() + 1))
         })
         .collect();
-    Ok(Compiled { code: output.code, origins, imports })
+    Ok(Compiled { code: output.code, origins, imports, taken, is_common_js })
 }

@@ -1,0 +1,72 @@
+//! Tells whether the same chains could now give other rows.
+
+use std::fmt::Write;
+
+use alloy_primitives::keccak256;
+use anyhow::Result;
+use chainwake_engine::{EventInterest, Interests, OnError};
+use chainwake_script::Names;
+use chainwake_source::evm::{AbiType, Addresses, Param};
+
+use crate::config::ChainConfig;
+
+/// Covers what decides the rows besides the schema. Comments, URLs and a chain's `end` do not.
+pub(super) fn of(
+    code: String,
+    interests: &Interests,
+    names: &Names,
+    chains: &[ChainConfig],
+    on_error: OnError,
+) -> Result<String> {
+    let mut text = String::new();
+    for EventInterest { contract, event, .. } in &interests.events {
+        writeln!(
+            text,
+            "{contract} {} {} {}",
+            event.signature,
+            event.topic.is_some(),
+            describe(&event.params)
+        )?;
+    }
+    for (contract, abi) in &names.abis {
+        for function in abi.functions.iter().filter(|function| code.contains(&format!(".{}", function.name)))
+        {
+            writeln!(text, "{contract} {} {}", function.signature, describe(&function.outputs))?;
+        }
+    }
+    for chain in chains {
+        writeln!(text, "{} {}", chain.name, chain.start.unwrap_or(0))?;
+        for (contract, deployment) in &chain.deployments {
+            let addresses = match &deployment.addresses {
+                Addresses::Listed(all) => all.iter().map(|address| format!("{address:x}")).collect(),
+                Addresses::Any => "any".to_owned(),
+                Addresses::Tracked => "tracked".to_owned(),
+            };
+            let (start, end) = (deployment.start.unwrap_or(0), deployment.end.unwrap_or(u64::MAX));
+            writeln!(text, "{contract} {addresses} {start} {end}")?;
+        }
+    }
+    writeln!(text, "{}", on_error == OnError::Skip)?;
+    Ok(keccak256(code + &text).to_string())
+}
+
+fn describe(params: &[Param]) -> String {
+    params
+        .iter()
+        .map(|param| format!("{} {} {},", param.indexed, param.name, describe_type(&param.ty)))
+        .collect()
+}
+
+fn describe_type(ty: &AbiType) -> String {
+    match ty {
+        AbiType::List(item, length) => format!("{}[{}]", describe_type(item), length.unwrap_or(0)),
+        AbiType::Tuple(members) => format!("({})", describe(members)),
+        AbiType::Uint(bits) => format!("uint{bits}"),
+        AbiType::Int(bits) => format!("int{bits}"),
+        AbiType::FixedBytes(length) => format!("bytes{length}"),
+        AbiType::Bool => "bool".into(),
+        AbiType::Address => "address".into(),
+        AbiType::Bytes => "bytes".into(),
+        AbiType::String => "string".into(),
+    }
+}

@@ -44,6 +44,10 @@ struct Options {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Time slow calls, a factory, batches, a project without code and a restart with a cold cache
+    Handlers,
+    /// Send requests that are too large to a server under a memory cap
+    Abuse,
     /// Time each new block from the node to its committed rows
     Head,
     /// Time a rebuild from the archive, and count its requests
@@ -64,6 +68,8 @@ enum Command {
 fn main() -> Result<()> {
     let options = Options::parse();
     match options.command {
+        Some(Command::Handlers) => return scenarios::handlers::run(),
+        Some(Command::Abuse) => return scenarios::abuse::run(),
         Some(Command::Head) => return scenarios::head::run(),
         Some(Command::Rebuild) => return scenarios::rebuild::run(),
         Some(Command::SlowConsumers) => return scenarios::slow_consumers::run(),

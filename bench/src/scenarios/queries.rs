@@ -34,7 +34,7 @@ const QUERIES: [(&str, &str); 3] = [
 ];
 
 /// One connection. It is raw, since the client shares its cores with both servers.
-struct Client(BufReader<TcpStream>);
+pub(super) struct Client(pub(super) BufReader<TcpStream>);
 
 pub(crate) fn run() -> Result<()> {
     let chain = Workload::Balances.chain();
@@ -141,15 +141,25 @@ pub(super) async fn connect_when_up(port: u16) -> Result<TcpStream> {
 }
 
 impl Client {
-    async fn connect(port: u16) -> Result<Self> {
+    pub(super) async fn connect(port: u16) -> Result<Self> {
         Ok(Self(BufReader::new(connect_when_up(port).await?)))
     }
 
-    async fn ask(&mut self, query: &str, key: &str) -> Result<Vec<u8>> {
+    pub(super) async fn ask(&mut self, query: &str, key: &str) -> Result<Vec<u8>> {
+        self.send(query, key).await?;
+        let answer = self.receive().await?;
+        ensure!(answer.starts_with(b"{\"data\":{"), "a query failed: {}", String::from_utf8_lossy(&answer));
+        Ok(answer)
+    }
+
+    pub(super) async fn send(&mut self, query: &str, key: &str) -> Result<()> {
         let body = json!({ "query": query, "variables": { "id": key } }).to_string();
         let head =
             "POST /graphql HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\ncontent-length";
-        self.0.write_all(format!("{head}: {}\r\n\r\n{body}", body.len()).as_bytes()).await?;
+        Ok(self.0.write_all(format!("{head}: {}\r\n\r\n{body}", body.len()).as_bytes()).await?)
+    }
+
+    pub(super) async fn receive(&mut self) -> Result<Vec<u8>> {
         let (mut line, mut length) = (String::new(), 0);
         while self.0.read_line(&mut line).await? > 2 {
             if let Some((_, value)) =
@@ -161,7 +171,6 @@ impl Client {
         }
         let mut answer = vec![0; length];
         self.0.read_exact(&mut answer).await?;
-        ensure!(answer.starts_with(b"{\"data\":{"), "a query failed: {}", String::from_utf8_lossy(&answer));
         Ok(answer)
     }
 }

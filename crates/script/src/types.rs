@@ -117,7 +117,7 @@ fn field_type(schema: &Schema, ty: &Type, way: Way) -> String {
         (Kind::List(item), _) => format!("({})[]", field_type(schema, item, way)),
         (named, _) => schema.kind_name(named),
     };
-    if ty.nullable { name + " | null" } else { name }
+    if ty.nullable { name + " | null | undefined" } else { name }
 }
 
 fn project(names: &Names) -> String {

@@ -51,7 +51,9 @@ async function countVote(event: EventOf<"Governor.VoteCast" | "Governor.VoteCast
   const proposal = await loadProposal(event, ctx);
   const { voter, support, weight, reason } = event.args;
   const tally = TALLIES[support];
-  const isCounted = (!proposal.isComplete || tally === undefined) && (await readTallies(proposal, ctx));
+  proposal.hasSplitVotes ||= tally === undefined;
+  // Where the votes do not tell the tallies, the contract does. Those include the rest of this block.
+  const isCounted = (!proposal.isComplete || proposal.hasSplitVotes) && (await readTallies(proposal, ctx));
   if (!isCounted && tally !== undefined) proposal[tally] += weight;
   save(proposal, ctx);
 
@@ -148,6 +150,7 @@ async function blankProposal(event: ProposalEvent, ctx: Context): Promise<Propos
     values: [],
     calldatas: [],
     isComplete: false,
+    hasSplitVotes: false,
     createdAt: now,
     updatedAt: now,
     blockNumber: ctx.block.number,

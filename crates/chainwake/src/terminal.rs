@@ -89,6 +89,15 @@ impl Terminal {
     }
 }
 
+pub(crate) fn warn_if_empty(chain: &ChainStatus) {
+    if chain.caught_up && chain.counts.logs == 0 {
+        tracing::warn!(
+            "{}: no event was found so far; if there should be one, check `address`, `abi` and `start`",
+            chain.name
+        );
+    }
+}
+
 fn draw(bar: &ProgressBar, chain: &ChainStatus) {
     bar.set_prefix(chain.name.clone());
     bar.set_length((chain.blocks_done() + chain.lag().unwrap_or(1)).max(1));

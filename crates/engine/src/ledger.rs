@@ -49,6 +49,9 @@ struct Step {
     position: usize,
     #[serde(skip)]
     has_run_handlers: bool,
+    /// Whether it may lack an answer. One that has been applied has them all, and is applied again even while its chain waits.
+    #[serde(skip)]
+    is_untried: bool,
 }
 
 impl Step {
@@ -212,6 +215,7 @@ impl Ledger {
             counts,
             position,
             has_run_handlers: false,
+            is_untried: true,
         });
     }
 
@@ -264,9 +268,10 @@ impl Ledger {
     pub(crate) fn statuses(&mut self) -> Vec<ChainStatus> {
         let status = |(position, chain): (usize, &mut Tracker)| {
             let is_here = |step: &&Step| step.position == position;
-            let put_off = chain.is_waiting().then(|| self.lifted.iter().find(is_here)).flatten();
-            let lifted = self.lifted.iter().filter(|_| put_off.is_none());
-            let tip = self.journal.iter().chain(lifted).rfind(is_here);
+            let is_put_off = |step: &&Step| chain.is_waiting() && step.is_untried;
+            let put_off = self.lifted.iter().filter(is_here).find(is_put_off);
+            let tip =
+                self.journal.iter().chain(&self.lifted).rfind(|step| is_here(step) && !is_put_off(step));
             chain.report(
                 &self.world.chains[position],
                 tip.map(|step| &*step.block),
@@ -294,7 +299,7 @@ impl Ledger {
         let (mut at, mut is_shown) = (0, false);
         while let Some(step) = self.lifted.get(at).filter(|_| !for_good || self.journal.iter().len() == 0) {
             let (chain, leg, tracker) = (step.position, step.leg(), &self.chains[step.position]);
-            if tracker.is_waiting() || for_good && !tracker.is_final(&step.block) {
+            if tracker.is_waiting() && step.is_untried || for_good && !tracker.is_final(&step.block) {
                 at += 1;
                 continue;
             }
@@ -305,13 +310,20 @@ impl Ledger {
                     .for_each(|step| self.world.chains[step.position].open.borrow_mut().push(step.leg()));
             }
             let bounds = leg.bounds;
-            let Some(((), done)) = self.attempt(chain, |runner| runner.leg(chain, leg))? else { continue };
+            let Some(((), done)) = self.attempt(chain, |runner| runner.leg(chain, leg))? else {
+                self.lifted
+                    .iter_mut()
+                    .skip(at)
+                    .filter(|step| step.position == chain)
+                    .for_each(|step| step.is_untried = true);
+                continue;
+            };
             let Some(step) = self.lifted.remove(at) else { break };
             if for_good {
                 self.keep(chain, bounds, done);
             } else {
                 let Done { counts, answers, has_run_handlers } = done;
-                let step = Step { answers, counts, has_run_handlers, ..step };
+                let step = Step { answers, counts, has_run_handlers, is_untried: false, ..step };
                 self.journal.push(&mut self.world.store.borrow_mut(), step);
             }
         }

@@ -1,5 +1,6 @@
 //! Which handlers run in a block, and in what order: timers, events, `onBlock`.
 
+use std::collections::HashSet;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -49,7 +50,9 @@ impl Runner {
         work: impl FnOnce(&mut Self) -> Result<T, Halt>,
     ) -> Result<(T, Done), Halt> {
         let outcome = work(self);
-        let done = Done { answers: self.context.used.take(), ..std::mem::take(&mut self.done) };
+        let (mut answers, mut seen) = (self.context.used.take(), HashSet::new());
+        answers.retain(|(question, _)| seen.insert(question.clone()));
+        let done = Done { answers, ..std::mem::take(&mut self.done) };
         if outcome.is_err() && done.has_run_handlers {
             // They may have left work queued, which must never run.
             self.handlers = None;

@@ -22,11 +22,15 @@ const GUESSES_PER_REQUEST: usize = 100;
 /// Once the handlers can go on, the scout returns after this many calls that asked nothing new.
 const MAX_QUIET_TASKS: usize = 256;
 
+const MAX_MADE_UP_PER_TASK: usize = 128;
+
 pub(crate) struct Scout {
     runner: Option<Runner>,
     /// How many questions it may still ask. Only right guesses earn more, so handlers whose calls
     /// cannot be foreseen do not flood the node.
     credit: usize,
+    /// How often it has been without handlers.
+    chances: u64,
 }
 
 /// The state of one look ahead.
@@ -37,11 +41,13 @@ pub(crate) struct Guesses {
     unsent: Vec<(Question, Bounds)>,
     allowance: usize,
     quiet_tasks: usize,
+    /// How many unknown results the running handler has been given.
+    made_up: usize,
 }
 
 impl Default for Scout {
     fn default() -> Self {
-        Self { runner: None, credit: FIRST_CREDIT }
+        Self { runner: None, credit: FIRST_CREDIT, chances: 0 }
     }
 }
 
@@ -50,11 +56,16 @@ impl Scout {
         let chain = &world.chains[place.chain];
         let earned = 2 + CREDIT_FOR_A_RIGHT_GUESS * chain.inquirer.borrow_mut().take_right_guesses();
         self.credit = (self.credit + earned).min(MAX_CREDIT);
-        let runner = self.runner.get_or_insert_with(|| {
-            let mut runner = Runner::new(Context::new(world.clone(), Role::Scout(Box::default())));
-            runner.handlers = world.program.start_scout(runner.context.clone());
-            runner
-        });
+        let runner = self
+            .runner
+            .get_or_insert_with(|| Runner::new(Context::new(world.clone(), Role::Scout(Box::default()))));
+        // Handlers that ran out of time get another chance, ever more seldom.
+        if runner.handlers.is_none() {
+            self.chances += 1;
+            if self.chances.is_power_of_two() {
+                runner.handlers = world.program.start_scout(runner.context.clone());
+            }
+        }
         let context = runner.context.clone();
         let Role::Scout(guesses) = &context.role else { return };
         // Half is kept for the calls that depend on these.
@@ -117,10 +128,16 @@ impl Guesses {
         }
     }
 
+    /// Whether a handler may have one more made-up result. One that calls until a call fails must end.
+    pub(crate) fn may_make_up(&mut self) -> bool {
+        self.made_up += 1;
+        self.made_up <= MAX_MADE_UP_PER_TASK
+    }
+
     /// Fails once looking further is not worth it.
     pub(crate) fn go_on(&mut self, world: &World) -> Result<(), Halt> {
         let Some((chain, question, bounds)) = &self.awaited else { return Ok(()) };
-        self.quiet_tasks += 1;
+        (self.quiet_tasks, self.made_up) = (self.quiet_tasks + 1, 0);
         let is_answered = || world.chains[*chain].inquirer.borrow_mut().known(question, bounds).is_some();
         match self.allowance == 0 || self.quiet_tasks.is_multiple_of(MAX_QUIET_TASKS) && is_answered() {
             true => Err(Halt::Waiting(Box::new((question.clone(), *bounds)))),

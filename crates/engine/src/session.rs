@@ -258,6 +258,10 @@ impl<'a> Session<'a> {
         self.ledger.settle()?;
         let chains = self.ledger.statuses();
         self.ledger.world.store.borrow_mut().commit(&chains)?;
+        // A crash must not leave a backfill's logs in the archive without their answers.
+        if self.unsaved.final_blocks > 0 {
+            self.ledger.world.chains.iter().for_each(|chain| chain.inquirer.borrow_mut().flush());
+        }
         (self.last_commit, self.unsaved) = (Instant::now(), Unsaved::default());
         Ok(())
     }

@@ -9,7 +9,10 @@ const listOf = (types: string | readonly string[]): string => [types].flat().joi
 export const keccak256 = (bytes: string | Uint8Array): string => $native.keccak256(hexOf(bytes));
 
 /** Text as UTF-8. */
-export const textToHex = (text: string): string => $native.encodeText(String(text));
+export function textToHex(text: string): string {
+  if (typeof text !== "string") throw new TypeError(`expected a string, got ${typeof text}`);
+  return $native.encodeText(text);
+}
 
 /** UTF-8 as text, without the zeros that pad a `bytes32`. */
 export const hexToText = (bytes: string | Uint8Array): string =>

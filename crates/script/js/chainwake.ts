@@ -68,7 +68,7 @@ type Extras<Options> = (Options extends { transaction: true } ? { transaction: T
 export type EventOf<Name extends keyof Events> = Event<Part<Events[Name], "args">>;
 
 function checked<Handler>(handler: Handler): Handler {
-  if (typeof handler !== "function") throw new TypeError("the handler must be a function");
+  if (typeof handler !== "function") throw new TypeError("the last argument must be the handler, a function");
   return handler;
 }
 

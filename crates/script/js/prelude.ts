@@ -66,6 +66,17 @@ const store: Store = {
   countBy: (entity, where) => count(entity, { where }),
 };
 
+/** A mistake in the call itself is thrown at once, so that `.catch()` for a revert does not hide it. */
+function call(name: string, options: object = {}): Promise<unknown> {
+  if (Array.isArray(options)) throw new TypeError("a call's arguments go in `{ args: […] }`");
+  try {
+    return Promise.resolve($native.call(String(name), toJson(options)));
+  } catch (error) {
+    if ((error as Error).name !== "CallError") throw error;
+    return Promise.reject(error);
+  }
+}
+
 function schedule(name: string, due: { block?: unknown; time?: unknown }, payload?: unknown): void {
   const { block, time } = due ?? {};
   const given = block ?? time;
@@ -90,9 +101,16 @@ export const context: Context = Object.freeze({
   get block(): Block {
     return $native.block("", "") as Block;
   },
-  call: (async (name: string, options = {}) => $native.call(String(name), toJson(options))) as Context["call"],
+  call: call as Context["call"],
   track: (contract: string, address: string): void => void $native.track(String(contract), String(address)),
   schedule,
+});
+
+// oxlint-disable-next-line no-extend-native -- it would be stored as `{}`
+Object.defineProperty(Promise.prototype, "toJSON", {
+  value(): never {
+    throw new TypeError("it holds a promise; is an `await` missing?");
+  },
 });
 
 const info = print("info");

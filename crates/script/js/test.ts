@@ -44,7 +44,7 @@ export function mine(options: { blocks?: number; seconds?: number; chain?: keyof
 /** Makes calls of a function give this result from now on. An `Error` makes them revert. */
 export function mockCall<Name extends keyof Functions>(
   name: Name,
-  result: Part<Functions[Name], "result"> | Error,
+  result: Part<Functions[Name], "mock"> | Error,
   only: { address?: string; args?: Part<Functions[Name], "args"> } = {},
 ): void {
   perform("mockCall", name, { ...only, ...(result instanceof Error ? { revert: result.message } : { result }) });
@@ -89,7 +89,10 @@ export interface Matchers {
   toBeUndefined(): void;
   toBeNull(): void;
   toHaveLength(length: number): void;
-  toThrow(part?: string): void;
+  toBeGreaterThan(least: number | bigint): void;
+  toBeLessThan(most: number | bigint): void;
+  toContain(item: unknown): void;
+  toThrow(part?: string | RegExp): void;
 }
 
 function matchers(value: unknown, should: boolean): Matchers {
@@ -106,9 +109,12 @@ function matchers(value: unknown, should: boolean): Matchers {
     toBeUndefined: () => toBe(undefined),
     toBeNull: () => toBe(null),
     toHaveLength: (length) => check((value as unknown[] | undefined)?.length === length, `${length} items`, value),
+    toBeGreaterThan: (least) => check((value as number) > least, `more than ${least}`, value),
+    toBeLessThan: (most) => check((value as number) < most, `less than ${most}`, value),
+    toContain: (item) => check((value as unknown[] | undefined)?.includes(item) ?? false, `to find ${show(item)}`, value),
     toThrow: (part = "") => {
       const thrown = thrownBy(value);
-      check(thrown?.includes(part) ?? false, `an error with ${show(part)}`, thrown);
+      check(thrown !== undefined && (typeof part === "string" ? thrown.includes(part) : part.test(thrown)), `an error with ${part}`, thrown);
     },
   };
 }

@@ -51,6 +51,7 @@ type _Related<E> = {{ id: string }} & globalThis.Partial<E>;\n"
         for field in &entity.fields {
             let (name, [taken, read]) =
                 (&field.name, [Way::In, Way::Out].map(|way| field_type(schema, &field.ty, way)));
+            let name = if name == "constructor" { "[\"constructor\"]" } else { name };
             text += &field.description.as_deref().map_or_else(String::new, comment);
             text += &match taken == read {
                 true => format!("  {name}: {read};\n"),
@@ -174,9 +175,18 @@ fn function_type(function: &FunctionType) -> String {
     let result = match &function.outputs[..] {
         [] => "undefined".into(),
         [only] => abi_type(&only.ty, Way::Out),
-        several => format!("[{}] & Partial<{}>", list(several, Way::Out), object_type(several, Way::Out)),
+        several => format!(
+            "[{}] & Omit<{}, keyof unknown[]>",
+            list(several, Way::Out),
+            object_type(several, Way::Out)
+        ),
     };
-    format!("{{ args: readonly [{}]; result: {result} }}", list(&function.inputs, Way::In))
+    let mock = match &function.outputs[..] {
+        [] => "undefined".into(),
+        [only] => abi_type(&only.ty, Way::In),
+        several => format!("readonly [{}] | {}", list(several, Way::In), object_type(several, Way::In)),
+    };
+    format!("{{ args: readonly [{}]; result: {result}; mock: {mock} }}", list(&function.inputs, Way::In))
 }
 
 fn object_type(params: &[Param], way: Way) -> String {

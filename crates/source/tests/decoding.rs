@@ -132,3 +132,23 @@ fn abis_artifacts_and_signature_lists_are_alike() {
         assert_eq!(Abi::default().add_json(&json).unwrap().events, expected, "{json}");
     }
 }
+
+#[test]
+fn an_anonymous_event_takes_no_log_of_a_named_one() {
+    let mut abi = Abi::default();
+    for signature in
+        ["event Any(bytes32 indexed) anonymous", "event Who(address indexed) anonymous", "event Named()"]
+    {
+        abi.add_signature(signature).unwrap();
+    }
+    let fitting = |topic| {
+        abi.events
+            .iter()
+            .filter(|event| event.decode(&[topic], &[]).is_some())
+            .map(|event| &*event.name)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(fitting(abi.events[2].topic.unwrap()), ["Named"]);
+    assert_eq!(fitting([1; 32].into()), ["Any"]);
+    assert_eq!(fitting([0; 32].into()), ["Any", "Who"]);
+}

@@ -29,6 +29,10 @@ pub(super) async fn dev(files: ProjectFiles, server: &Server, terminal: &Termina
     let files = ProjectFiles { database: Some(url), ..files };
     // The chain may be a local one that has been started anew since.
     chainwake_store::reset(&files.database()?).await?;
+    tracing::info!(
+        "other commands see these rows with --database {}",
+        files.database.as_deref().unwrap_or_default()
+    );
     serve::start(&files, files.database()?, server, None).await?;
     stop.run_until_cancelled(follow_files(&files, terminal)).await;
     Ok(())

@@ -10,7 +10,7 @@ use tokio::runtime::Handle;
 use super::{load, on_handler_thread, serve, stop_signal};
 use crate::ProjectFiles;
 use crate::cli::{Indexing, Server};
-use crate::terminal::{Terminal, summary};
+use crate::terminal::{Terminal, summary, warn_if_empty};
 
 /// How long a stop waits for the last commit. Without it, those blocks are simply indexed again.
 const STOP_GRACE: Duration = Duration::from_secs(4);
@@ -51,6 +51,7 @@ pub(super) async fn index(
         }
         outcome => outcome.map_err(|error| files.locate(error))?,
     }
+    chains.iter().filter(|_| server.is_none()).for_each(warn_if_empty);
     chains.iter().for_each(|chain| tracing::info!("{}: {}", chain.name, summary(chain)));
     tracing::info!(
         "{} after {:.1?}",

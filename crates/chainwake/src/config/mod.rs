@@ -103,8 +103,10 @@ pub(crate) fn read_text(directory: &Path, name: &str) -> Result<String> {
 }
 
 pub(crate) fn add_abi_file(abi: Abi, name: &str, text: &str) -> Result<Abi> {
+    let hint = "; expected an ABI in JSON, or an artifact of Foundry or Hardhat";
+    let hint = if text.trim_start().starts_with('[') { "" } else { hint };
     abi.add_json(text)
-        .map_err(|error| anyhow!("{name}:{}:{}: {}", error.line(), error.column(), cause_of(&error)))
+        .map_err(|error| anyhow!("{name}:{}:{}: {}{hint}", error.line(), error.column(), cause_of(&error)))
 }
 
 /// Any letter case is fine. A checksum would refuse what people copy from tools that ignore it.

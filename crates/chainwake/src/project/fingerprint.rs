@@ -35,19 +35,23 @@ pub(super) fn of(
         }
     }
     for chain in chains {
-        writeln!(text, "{} {}", chain.name, chain.start.unwrap_or(0))?;
+        writeln!(text, "{} {}", chain.name, or_none(chain.start))?;
         for (contract, deployment) in &chain.deployments {
             let addresses = match &deployment.addresses {
                 Addresses::Listed(all) => all.iter().map(|address| format!("{address:x}")).collect(),
                 Addresses::Any => "any".to_owned(),
                 Addresses::Tracked => "tracked".to_owned(),
             };
-            let (start, end) = (deployment.start.unwrap_or(0), deployment.end.unwrap_or(u64::MAX));
+            let (start, end) = (or_none(deployment.start), or_none(deployment.end));
             writeln!(text, "{contract} {addresses} {start} {end}")?;
         }
     }
     writeln!(text, "{}", on_error == OnError::Skip)?;
     Ok(keccak256(code + &text).to_string())
+}
+
+fn or_none(height: Option<u64>) -> String {
+    height.map_or("none".into(), |height| height.to_string())
 }
 
 fn describe(params: &[Param]) -> String {

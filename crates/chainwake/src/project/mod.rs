@@ -152,6 +152,11 @@ impl ProjectFiles {
         if !self.has(HANDLERS_FILE) {
             return Ok((Arc::new(Codeless::new(&config.deployed(&names.abis))), String::new()));
         }
+        if *is_derived {
+            tracing::warn!(
+                "with a {HANDLERS_FILE}, only it writes rows; the entities are still those of the events, until there is a {SCHEMA_FILE}"
+            );
+        }
         let script = Script::load(&self.directory, HANDLERS_FILE, names.clone(), Limits::default())?;
         let code = script.code();
         Ok((Arc::new(script), code))

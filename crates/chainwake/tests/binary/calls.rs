@@ -84,6 +84,27 @@ fn calls_that_cannot_be_foreseen_do_not_flood_the_node() {
 }
 
 #[test]
+fn a_guess_that_the_node_refuses_is_not_made_again_and_again() {
+    let (project, chain, node) = with_calls(
+        100,
+        r#"on("Token.Transfer", async (event, ctx) => {
+            const balance = await ctx.call("Token.balanceOf", { args: [event.args.to] });
+            // Only a scout gets here.
+            if (balance === 0n && event.logIndex === 2) await ctx.call("Token.quote", { args: [2n ** 256n - 1n] });
+        });"#,
+    );
+    project
+        .replace(
+            "chainwake.yaml",
+            "    abi:\n",
+            "    abi:\n      - function quote(uint256) returns (uint256)\n",
+        )
+        .succeed(&["sync"]);
+    let events = chain.transfers().count() as u64;
+    assert!(calls(&node) < 8 * events, "{} calls for {events} events", calls(&node));
+}
+
+#[test]
 fn a_failed_call_can_be_caught_and_says_why() {
     let (project, _chain, node) = with_calls(
         1,
@@ -93,7 +114,7 @@ fn a_failed_call_can_be_caught_and_says_why() {
                 for (const [name, options] of [
                     ["Token.name", {{ address: "{REVERTING:#x}" }}], ["Token.name", {{ address: zero }}], ["Token.name"], ["Token.nme"],
                     ["Token.name", {{ address: undefined }}], ["Token.balanceOf", {{ args: [7] }}], ["Token.balanceOf"], ["Token.name", {{ arg: [] }}],
-                ]) note(ctx, await ctx.call(name, options).catch((error) => error.message));
+                ]) try {{ note(ctx, await ctx.call(name, options).catch((error) => "rejected " + error.message)); }} catch (error) {{ note(ctx, error.message); }}
             }});"#
         ),
     );
@@ -114,6 +135,7 @@ fn a_failed_call_can_be_caught_and_says_why() {
         .iter()
         .zip(causes)
         .for_each(|(note, cause)| assert!(note.as_str().unwrap().contains(cause), "{note}"));
+    assert_eq!(notes.iter().filter(|note| note.as_str().unwrap().starts_with("rejected")).count(), 3);
     // A sick node might have said those, so they are trusted only where there is none to ask.
     let before = calls(&node);
     project.replace("handlers.ts", "1000", "2000").succeed(&["sync"]);
@@ -150,7 +172,17 @@ fn a_node_without_the_state_stalls_only_its_own_chain_and_no_handler_can_catch_t
 
     node.set_spec(NodeSpec::default());
     project.wait_for_head(&chain);
-    assert_eq!(project.notes().into_iter().filter(|note| note != "0").collect::<Vec<_>>(), balances(&chain));
+    let own_notes = || project.notes().into_iter().filter(|note| note != "0").collect::<Vec<_>>();
+    let before = balances(&chain);
+    assert_eq!(own_notes(), before);
+
+    // Its open blocks are lifted by the other's backfill, and must come back although it waits.
+    node.set_spec(NodeSpec { state_pruned_below: u64::MAX, ..NodeSpec::default() });
+    chain.mine(5);
+    wait_for("the problem", || project.status()["problem"].as_str().map(drop));
+    other.mine(200);
+    wait_for("the other chain", || (project.notes().len() >= other.transfers().count()).then_some(()));
+    assert_eq!(own_notes(), before);
 }
 
 #[test]

@@ -151,7 +151,12 @@ impl Project {
     pub(crate) fn start(&self, arguments: &[&str]) -> Running {
         let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
         let mut command = Command::new(env!("CARGO_BIN_EXE_chainwake"));
-        command.env_clear().arg(arguments[0]).arg(self.folder.path()).args(&arguments[1..]);
+        command
+            .env_clear()
+            .env("TZ", "JST-9")
+            .arg(arguments[0])
+            .arg(self.folder.path())
+            .args(&arguments[1..]);
         command.args(self.database.iter().flat_map(|url| ["--database", url]));
         command.stdin(Stdio::null()).stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
         Running { child: command.spawn().unwrap(), stdout, stderr }

@@ -71,8 +71,15 @@ fn timers_and_intervals_replay_from_the_archive_alone() {
         project.succeed(&["sync"]);
     }
     project.go_offline().succeed(&["reset", "--yes"]);
+    let wanted = truth(&chain, &node);
+    project.replace("chainwake.yaml", "    finality:", "    end: 111\n    finality:").succeed(&["sync"]);
+    project.replace("chainwake.yaml", "    end: 111\n", "");
+    assert_eq!(
+        project.notes(),
+        wanted.iter().filter(|note| note[1].as_u64() <= Some(111)).cloned().collect::<Vec<_>>()
+    );
     project.succeed(&["sync"]);
-    assert_eq!(project.notes(), truth(&chain, &node));
+    assert_eq!(project.notes(), wanted);
 }
 
 #[test]

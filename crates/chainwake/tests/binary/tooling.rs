@@ -83,14 +83,14 @@ fn the_helpers_hash_and_code() {
           note(ctx, [
             keccak256(textToHex("Transfer(address,address,uint256)")), checksumAddress("0xa0b86991c6218b36c1d19d4a2e9eb0ce3606eb48"),
             encodeAbi(["uint8", "bool"], [255, true]), [to, pair, tag], decodeAbi("uint8 a, uint8 length", "0x" + "00".repeat(63) + "07").length,
-            hexToText("0x4d4b502000"), thrown(() => encodeAbi("uint8", [256])), thrown(() => keccak256("text")),
+            hexToText("0x4d4b502000"), new Date(0).getHours(), thrown(() => note(ctx, [Promise.resolve()])).slice(-22), thrown(() => encodeAbi("uint8", [256])), thrown(() => keccak256("text")),
           ]);
         });"#,
     );
     project.succeed(&["sync"]);
     let wanted = json!([
         chainwake_testkit::TRANSFER_TOPIC, "0xA0b86991c6218b36c1d19D4a2e9Eb0cE3606eB48", format!("0x{:064x}{:064x}", 255, 1),
-        [format!("0x{}", "ab".repeat(20)), { "small": -3, "names": ["é"] }, "0x0102"], 2, "MKP ",
+        [format!("0x{}", "ab".repeat(20)), { "small": -3, "names": ["é"] }, "0x0102"], 2, "MKP ", 0, "is an `await` missing?",
         "arg0: expected a uint8, got 256", "expected 0x and an even number of hex digits, got `text`",
     ]);
     assert_eq!(project.notes(), [wanted]);
@@ -103,9 +103,9 @@ fn common_js_packages_can_be_imported() {
         .write("node_modules/old/package.json", r#"{ "main": "main.js", "version": "3" }"#)
         .write("node_modules/old/main.js", "exports.one = 1; Object.assign(exports, require('./more')); try { require('fs') } catch { exports.alone = true }")
         .write("node_modules/old/more.js", "module.exports = { two: require('./main').one + 1, version: require('./package.json').version };")
-        .with_notes("import old, { two } from 'old'; import * as named from 'old'; onSetup((ctx) => note(ctx, [old.version, two, named.alone]));")
+        .with_notes("import old, { two } from 'old'; import * as named from 'old'; onSetup((ctx) => note(ctx, [old.version, two, named.alone && named.two]));")
         .succeed(&["sync"]);
-    assert_eq!(project.notes(), [json!(["3", 2, true])]);
+    assert_eq!(project.notes(), [json!(["3", 2, 2])]);
 }
 
 #[test]

@@ -34,9 +34,13 @@ impl Context {
         if self.is_interrupted() {
             return Err(gave_up());
         }
+        let made_up = || match &self.role {
+            Role::Scout(guesses) if guesses.borrow_mut().may_make_up() => Ok(Bytes::from_static(&ZEROS)),
+            _ => Err(gave_up()),
+        };
         // A scout's zeros lead to such calls.
         if self.is_scout() && to.is_zero() {
-            return Ok(Bytes::from_static(&ZEROS));
+            return made_up();
         }
         match self.ask(Question::Call { block, to, data }) {
             Ok(Answer::Returned(data)) => Ok(data),
@@ -45,7 +49,7 @@ impl Context {
                 self.interruption.replace(Some(halt));
                 Err(gave_up())
             }
-            _ => Ok(Bytes::from_static(&ZEROS)),
+            _ => made_up(),
         }
     }
 

@@ -111,6 +111,14 @@ impl Context {
         let stop = height.filter(|height| quiet.contains(height)).map(|height| self.first_block(height, 0));
         let stop = stop.transpose()?.filter(is_inside);
         let Some((height, time)) = by_time else { return Ok(stop) };
+        // A replay may end at a block whose header nobody asked for.
+        let inquirer = &self.world.chains[chain].inquirer;
+        if leg.block.is_none()
+            && inquirer.borrow().is_offline()
+            && inquirer.borrow_mut().was_before(time, &leg.bounds)
+        {
+            return Ok(stop);
+        }
         if self.recall(&Question::FirstBlock { height, time }).is_none() {
             let latest = match stop.as_ref().or(leg.block.as_deref()) {
                 Some(block) => block.timestamp,

@@ -4,7 +4,7 @@ use alloy_primitives::B256;
 use chainwake_engine::Due;
 use chainwake_source::BlockId;
 use chainwake_source::evm::decode;
-use rquickjs::{Ctx, Function, IntoJs, Object, Result, Value};
+use rquickjs::{Ctx, Exception, Function, IntoJs, Object, Result, Value};
 use serde::Deserialize;
 use serde_json::Value as Json;
 
@@ -69,6 +69,13 @@ pub(super) fn export<'js>(ctx: &Ctx<'js>, native: &Object<'js>) -> Result<()> {
 }
 
 impl<'js> Bridge<'js> {
+    /// The name tells what the contract did from a mistake in the handler.
+    fn fail_call<T>(&self, message: &str) -> Result<T> {
+        let error = Exception::from_message(self.ctx.clone(), message)?;
+        error.set("name", "CallError")?;
+        Err(error.throw())
+    }
+
     fn call_contract(&self, name: &str, options: &str) -> Result<Value<'js>> {
         let (CallOptions { address, args, block }, engine) = (self.parse(options)?, self.engine()?);
         let args = args.unwrap_or_default();
@@ -92,12 +99,12 @@ impl<'js> Bridge<'js> {
         let block = block.map(|Header { number, hash }| BlockId { number, hash });
         let failed_there = |cause: String| format!("{name} at {address:#x}: {cause}");
         let returned = engine.call(address, self.or_throw(data.map_err(failed))?.into(), block);
-        let returned = self.or_throw(returned.map_err(|refusal| failed_there(refusal.0)))?;
+        let returned = returned.or_else(|refusal| self.fail_call(&failed_there(refusal.0)))?;
         let results = decode(&function.outputs, &returned).ok_or_else(|| match returned.len() {
             0 => failed_there("it returned nothing; is there a contract at this block?".into()),
             length => failed_there(format!("the {length} bytes that it returned do not fit the ABI")),
         });
-        match (&function.outputs[..], &self.or_throw(results)?[..]) {
+        match (&function.outputs[..], &results.or_else(|cause| self.fail_call(&cause))?[..]) {
             ([], _) => self.undefined(),
             ([output], [result]) => self.argument(&output.ty, result, Strings::Text),
             (outputs, results) => self.list(outputs, results),

@@ -80,7 +80,8 @@ impl<'js> Bridge<'js> {
     }
 
     fn id(&self, entity: EntityId, js: &Js<'js>) -> Result<Value> {
-        match self.field_value(&self.schema()[entity].name, "id", &Kind::Relation(entity), js)? {
+        let kind = if js.is_object() { Kind::Relation(entity) } else { Kind::TEXT };
+        match self.field_value(&self.schema()[entity].name, "id", &kind, js)? {
             Value::Null => self.throw(format!("{}.id: a value is required", self.schema()[entity].name)),
             id => Ok(id),
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use alloy_primitives::Address;
+use alloy_primitives::{Address, B256};
 use chainwake_engine::{ChainIdentity, Task};
 use chainwake_source::evm::{Event, Log, Receipt, Transaction};
 use chainwake_source::{Block, BlockId};
@@ -19,13 +19,29 @@ pub(super) struct EventKeys<'js>([Atom<'js>; 13]);
 pub(super) struct Shared<'js> {
     /// The chain's id and the block, with the chain's name and the header.
     block: Option<((u64, BlockId), Value<'js>, Object<'js>)>,
-    address: Option<(Address, Value<'js>)>,
+    address: Last<'js, Address>,
+    /// By the hashes of the block and the transaction.
+    transaction: Last<'js, (Option<B256>, B256)>,
+    receipt: Last<'js, (Option<B256>, B256)>,
     /// The start of an id, then the rest of the last one.
     id: String,
     id_prefix_length: usize,
     /// The handler and the address of the event that is being handled.
     pub(super) event: Option<(usize, Address)>,
     pub(super) is_batch: bool,
+}
+
+/// The value that was last made, and what from.
+#[derive(Default)]
+struct Last<'js, Key>(Option<(Key, Value<'js>)>);
+
+impl<'js, Key: PartialEq> Last<'js, Key> {
+    fn get(&mut self, key: Key, make: impl FnOnce() -> Result<Value<'js>>) -> Result<Value<'js>> {
+        match &self.0 {
+            Some((known, value)) if *known == key => Ok(value.clone()),
+            _ => Ok(self.0.insert((key, make()?)).1.clone()),
+        }
+    }
 }
 
 impl<'js> EventKeys<'js> {
@@ -106,10 +122,7 @@ impl<'js> Bridge<'js> {
         push_padded(&mut shared.id, log.transaction_index, 6);
         shared.id.push('-');
         push_padded(&mut shared.id, log.log_index, 10);
-        let emitter = match &shared.address {
-            Some((address, text)) if *address == log.address => text.clone(),
-            _ => shared.address.insert((log.address, self.hex(&log.address.0.0)?)).1.clone(),
-        };
+        let emitter = shared.address.get(log.address, || self.hex(&log.address.0.0))?;
         shared.event = Some((event.handler, log.address));
 
         let [id, chain, address, args, log_index, transaction_hash, block, ..] = &self.event_keys.0;
@@ -138,10 +151,19 @@ impl<'js> Bridge<'js> {
         transaction: Option<&Transaction>,
         receipt: Option<&Receipt>,
     ) -> Result<()> {
-        let records =
-            [("transaction", transaction.map(|it| json!(it))), ("receipt", receipt.map(|it| json!(it)))];
-        for (key, json) in records.into_iter().filter_map(|(key, json)| Some((key, json?))) {
-            event.set(key, self.linked().read_record.call::<_, Value>((json.to_string(),))?)?;
+        let read = |json: serde_json::Value| self.linked().read_record.call::<_, Value>((json.to_string(),));
+        let mut shared = self.shared.borrow_mut();
+        if let Some(found) = transaction {
+            event.set(
+                "transaction",
+                shared.transaction.get((found.block_hash, found.hash), || read(json!(found)))?,
+            )?;
+        }
+        if let Some(found) = receipt {
+            event.set(
+                "receipt",
+                shared.receipt.get((found.block_hash, found.transaction_hash), || read(json!(found)))?,
+            )?;
         }
         Ok(())
     }

@@ -28,12 +28,20 @@ pub(super) fn wrap(code: &str, found: &[&str]) -> String {
     )
 }
 
+fn is_letter(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || "_$".contains(letter)
+}
+
+/// Each name that follows `object.` in the code.
+pub(super) fn members_of<'a>(object: &'a str, code: &'a str) -> impl Iterator<Item = &'a str> {
+    code.split(object)
+        .skip(1)
+        .filter_map(|rest| rest.strip_prefix('.')?.split(|letter| !is_letter(letter)).next())
+}
+
 /// What an ES module sees of one: the names that it takes, and those that the code is seen to assign.
 pub(super) fn facade(name: &str, taken: &str, code: &str) -> String {
-    let is_letter = |letter: char| letter.is_ascii_alphanumeric() || "_$".contains(letter);
-    let assigned =
-        code.split("exports.").skip(1).filter_map(|rest| rest.split(|letter| !is_letter(letter)).next());
-    let names: BTreeSet<_> = taken.split(',').chain(assigned).collect();
+    let names: BTreeSet<_> = taken.split(',').chain(members_of("exports", code)).collect();
     let is_usable = |name: &&&str| !["", "default"].contains(*name) && name.chars().all(is_letter);
     let export = |(at, name)| format!("const e{at} = all?.[\"{name}\"]; export {{ e{at} as \"{name}\" }};\n");
     let exports: String = names.iter().filter(is_usable).enumerate().map(export).collect();

@@ -115,7 +115,9 @@ impl Modules {
         let Some(mut name) = self.find(importer, request, from.is_common_js).filter(|_| !state.is_frozen)
         else {
             let place = state.place_of_import(Some(importer), request).unwrap_or_else(|| importer.to_owned());
-            let hint = if request.starts_with('.') {
+            let hint = if state.is_frozen {
+                "; import it at the top of the file, since no file is read once handlers run"
+            } else if request.starts_with('.') {
                 ""
             } else {
                 "; if it is a package, install it with npm. The modules of Node.js itself are not available"

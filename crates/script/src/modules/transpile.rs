@@ -11,6 +11,8 @@ use oxc::span::SourceType;
 use oxc::syntax::module_record::{ExportImportName, ImportImportName};
 use oxc::transformer::{TransformOptions, Transformer};
 
+use super::common_js::members_of;
+
 /// A line and a column, counted from 1.
 pub(crate) type Position = (u32, u32);
 
@@ -85,8 +87,12 @@ pub(crate) fn transpile(name: &str, source: &str) -> Result<Compiled, String> {
         ExportImportName::Name(name) => Some((entry.module_request.as_ref()?, name)),
         _ => None,
     });
-    let taken =
+    let mut taken: Vec<_> =
         imported.chain(passed_on).map(|(from, it)| (from.name.to_string(), it.name.to_string())).collect();
+    for entry in record.import_entries.iter().filter(|entry| entry.import_name.is_namespace_object()) {
+        let members = members_of(&entry.local_name.name, source);
+        taken.extend(members.map(|member| (entry.module_request.name.to_string(), member.to_owned())));
+    }
     let is_common_js = !record.has_module_syntax && (name.ends_with(".js") || name.ends_with(".cjs"));
 
     let semantic =

@@ -50,7 +50,7 @@ struct Emit {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "{ blocks, seconds, chain }")]
 struct Mine {
     blocks: Option<u32>,
     seconds: Option<u32>,

@@ -84,9 +84,18 @@ impl ErrorReply {
             "out of gas",
             "outofgas",
             "return data out of bounds",
+            "stack overflow",
+            "stack limit reached",
+            "gas uint64 overflow",
+            "write protection",
+            "max call depth",
+            "evm error",
+            "vm execution error",
         ];
         let message = self.message().to_lowercase();
-        self.0["code"] == 3 || FAILED_CODE.iter().any(|wording| message.contains(wording))
+        let is_of_the_code = FAILED_CODE.iter().any(|wording| message.contains(wording));
+        self.0["code"] == 3
+            || is_of_the_code && (message.contains("revert") || self.classify().cause == Cause::Refused)
     }
 
     pub(super) fn classify(&self) -> Failure {

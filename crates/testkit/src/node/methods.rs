@@ -13,7 +13,7 @@ use super::{Ledger, LogFilter, LogList, NodeSpec};
 /// Every call of this contract reverts. One of the zero address returns nothing.
 pub const REVERTING: Address = address!("0x000000000000000000000000000000000000dead");
 
-/// What any other call returns: a number below 2^32 that differs between blocks, forks, contracts and arguments.
+/// A call whose last word has every bit set is refused. What any other call returns: a number below 2^32 that differs between blocks, forks, contracts and arguments.
 pub fn call_result(block: B256, to: Address, data: &[u8]) -> B256 {
     B256::left_padding_from(&keccak256([&block[..], &to[..], data].concat())[..4])
 }
@@ -113,6 +113,9 @@ impl<'a> View<'a> {
         let result = match to {
             _ if to == REVERTING || !self.ledger.has_state() => {
                 return Err(Refusal::new(3, "execution reverted: quota exceeded"));
+            }
+            _ if data.ends_with(&[0xff; 32]) => {
+                return Err(Refusal::new(-32000, "execution aborted (timeout = 5s)"));
             }
             Address::ZERO => "0x".to_owned(),
             _ => call_result(self.ledger.hash(number).unwrap_or_default(), to, &data).to_string(),

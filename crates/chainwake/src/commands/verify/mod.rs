@@ -60,7 +60,9 @@ pub(super) async fn verify(files: ProjectFiles, audit: &Audit, terminal: &Termin
         "the node gave fewer logs than were indexed, so it may be the one at fault; try another with --rpc"
     );
     if !audit.repair {
-        print("The tables differ from the chain. `chainwake verify --repair` mends them.")?;
+        print(
+            "The tables differ from the chain. `chainwake verify --repair` mends them, unless a handler reads the clock or a random number.",
+        )?;
         return Ok(ExitCode::FAILURE);
     }
     for chain in &project.chains {

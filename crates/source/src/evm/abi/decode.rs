@@ -70,6 +70,9 @@ impl Arg {
 impl EventType {
     /// The arguments, if the log fits: it has as many topics as the event, and all of the data.
     pub fn decode(&self, topics: &[B256], data: &[u8]) -> Option<Vec<Arg>> {
+        if topics.first().is_some_and(|first| self.rivals.contains(first)) {
+            return None;
+        }
         let mut topics = topics.iter();
         if self.topic.is_some() && topics.next() != self.topic.as_ref() {
             return None;
@@ -78,7 +81,10 @@ impl EventType {
         let (mut args, mut at) = (Vec::with_capacity(self.params.len()), 0);
         for param in &self.params {
             args.push(match param.indexed {
-                true => word(&param.ty, topics.next()?),
+                true => word(
+                    &param.ty,
+                    topics.next().filter(|topic| self.topic.is_some() || is_clean(&param.ty, topic))?,
+                ),
                 false => decoder.member(&param.ty, data, &mut at)?,
             });
         }
@@ -132,6 +138,18 @@ impl Decoder {
     fn sequence<'a>(&mut self, types: impl Iterator<Item = &'a AbiType>, data: &[u8]) -> Option<Arg> {
         let mut at = 0;
         types.map(|ty| self.member(ty, data, &mut at)).collect::<Option<_>>().map(Arg::List)
+    }
+}
+
+/// Whether a word has the padding of its type. Another event's signature has not.
+fn is_clean(ty: &AbiType, topic: &B256) -> bool {
+    match (word(ty, topic), ty) {
+        (Arg::Bool(flag), _) => *topic == B256::with_last_byte(flag.into()),
+        (Arg::Address(address), _) => *topic == address.into_word(),
+        (Arg::Uint(number), _) => *topic == B256::from(number),
+        (Arg::Int(number), _) => *topic == B256::from(number.into_raw()),
+        (_, AbiType::FixedBytes(length)) => topic[*length..].iter().all(|byte| *byte == 0),
+        _ => true,
     }
 }
 

@@ -96,7 +96,9 @@ fn value(ty: &AbiType, json: &Json) -> Result<DynSolValue, String> {
         }
         AbiType::Tuple(params) => return members(params, json).map(DynSolValue::Tuple),
     };
-    found.ok_or_else(|| mismatch(&wanted, json))
+    let hint =
+        if json.as_f64().is_some_and(|number| number.abs() >= 2f64.powi(53)) { "; use a bigint" } else { "" };
+    found.ok_or_else(|| mismatch(&wanted, json) + hint)
 }
 
 fn mismatch(wanted: &str, found: &Json) -> String {

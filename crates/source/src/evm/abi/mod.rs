@@ -51,6 +51,8 @@ pub struct EventType {
     pub topic: Option<B256>,
     /// Its parameters.
     pub params: Vec<Param>,
+    /// If it is anonymous: the first topics of the contract's other events, whose logs are not its own.
+    rivals: Vec<B256>,
 }
 
 /// A parameter or a result, or a member of a tuple.
@@ -136,7 +138,7 @@ impl Abi {
         }
         let signature = format!("{}({types})", event.name);
         let topic = (!event.anonymous).then(|| keccak256(&signature));
-        let event = EventType { name: event.name.clone(), signature, topic, params };
+        let event = EventType { name: event.name.clone(), signature, topic, params, rivals: Vec::new() };
         let layout = |event: &EventType| event.params.iter().map(|param| param.indexed).collect::<Vec<_>>();
         if !self
             .events
@@ -145,6 +147,11 @@ impl Abi {
         {
             self.events.push(event);
         }
+        let named: Vec<_> = self.events.iter().filter_map(|event| event.topic).collect();
+        self.events
+            .iter_mut()
+            .filter(|event| event.topic.is_none())
+            .for_each(|event| event.rivals = named.clone());
         Ok(())
     }
 
@@ -310,7 +317,7 @@ impl<'de> Visitor<'de> for Abi {
                 artifact.next_value::<de::IgnoredAny>()?;
             }
         }
-        if has_abi { Ok(self) } else { Err(de::Error::missing_field("abi")) }
+        if has_abi { Ok(self) } else { Err(de::Error::custom("there is no `abi` in it")) }
     }
 }
 

@@ -34,6 +34,7 @@ pub(super) struct State {
     last_to_fail: Option<Arc<Member<Node>>>,
 }
 
+#[derive(Clone)]
 pub(super) struct Slot {
     /// `None` while it is asked.
     pub(super) answer: Option<Answer>,
@@ -41,6 +42,14 @@ pub(super) struct Slot {
     pub(super) height: u64,
     /// It was asked ahead, and not needed so far.
     pub(super) is_a_guess: bool,
+    /// Nobody is asking, and only a handler's own need asks again.
+    pub(super) is_refused: bool,
+}
+
+impl Slot {
+    pub(super) fn new(bounds: &Bounds, is_a_guess: bool) -> Self {
+        Self { answer: None, height: bounds.last, is_a_guess, is_refused: false }
+    }
 }
 
 pub(super) fn key(question: &Question, bounds: &Bounds) -> Key {
@@ -52,42 +61,67 @@ impl Desk {
     /// Fills the slots of questions of one kind, or frees them to be asked again.
     ///
     /// The pool is not told of failures: a node that has pruned its state still gives logs.
-    pub(super) async fn resolve(&self, asked: &[(Question, Bounds)]) {
-        let mut answers = None;
+    pub(super) async fn resolve(&self, asked: &[(Question, Bounds)], are_guesses: bool) {
         for _ in 0..ATTEMPTS {
             let unlike = lock(&self.state).last_to_fail.clone();
             let member = self.pool.pick(unlike.as_ref().map(|member| &member.node)).await;
-            match self.answer_twice_if_empty(&member.node, asked).await {
-                Ok(found) => {
-                    answers = Some(found.into_iter());
-                    break;
+            match self.fill(&member.node, asked).await {
+                Ok(()) => return,
+                Err(failure) if are_guesses && failure.cause == Cause::Refused => {
+                    return self.salvage(&member.node, asked).await;
                 }
                 Err(failure) => self.rest_after(member, asked, failure).await,
             }
         }
+        self.update(asked, |_| None);
+    }
+
+    async fn fill(&self, node: &Node, asked: &[(Question, Bounds)]) -> Result<(), Failure> {
+        let mut answers = self.answer_twice_if_empty(node, asked).await?.into_iter();
         let mut state = lock(&self.state);
-        if answers.is_some() {
-            (state.problem, state.is_orphaned, state.failures) = (None, false, 0);
+        (state.problem, state.is_orphaned, state.failures) = (None, false, 0);
+        drop(state);
+        self.update(asked, |slot| Some(Slot { answer: answers.next(), ..slot }));
+        Ok(())
+    }
+
+    /// A guess may be one that no node answers. The halves without it are saved, and the rest are not guessed again.
+    async fn salvage(&self, node: &Node, mut asked: &[(Question, Bounds)]) {
+        while asked.len() > 1 {
+            let (low, high) = asked.split_at(asked.len() / 2);
+            match tokio::join!(self.fill(node, low), self.fill(node, high)) {
+                (Ok(()), Ok(())) => return,
+                (Ok(()), Err(_)) => asked = high,
+                (Err(_), Ok(())) => asked = low,
+                (Err(_), Err(_)) => break,
+            }
         }
+        self.update(asked, |slot| Some(Slot { is_refused: true, ..slot }));
+    }
+
+    /// Changes or frees the slot of each question in turn, unless it has an answer by now.
+    fn update(&self, asked: &[(Question, Bounds)], mut change: impl FnMut(Slot) -> Option<Slot>) {
+        let mut state = lock(&self.state);
         for (question, bounds) in asked {
             let key = key(question, bounds);
-            match (answers.as_mut().and_then(Iterator::next), state.slots.get_mut(&key)) {
-                (Some(answer), Some(slot)) => slot.answer = Some(answer),
-                (None, Some(Slot { answer: None, .. })) => drop(state.slots.remove(&key)),
-                _ => {}
-            }
+            let slot = state.slots.remove(&key).unwrap_or(Slot::new(bounds, false));
+            let changed = change(slot.clone());
+            state
+                .slots
+                .extend(if slot.answer.is_some() { Some(slot) } else { changed }.map(|slot| (key, slot)));
         }
         self.changed.notify_all();
     }
 
-    /// A node that is recovering may return nothing for any call, so that takes a second opinion.
+    /// A node that is recovering may give nothing for any question, so that takes a second opinion.
     async fn answer_twice_if_empty(
         &self,
         node: &Node,
         asked: &[(Question, Bounds)],
     ) -> Result<Vec<Answer>, Failure> {
         let mut answers = node.answer(asked).await?;
-        let is_empty = |at: &usize| matches!(&answers[*at], Answer::Returned(data) if data.is_empty());
+        let is_empty =
+            |at: &usize| answers[*at].is_doubtful() && !matches!(answers[*at], Answer::Reverted(_));
         let empty: Vec<_> = (0..asked.len()).filter(is_empty).collect();
         if !empty.is_empty() {
             let again: Vec<_> = empty.iter().map(|at| asked[*at].clone()).collect();

@@ -7,7 +7,6 @@ mod question;
 mod requests;
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::mem::discriminant;
 use std::path::PathBuf;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
@@ -76,6 +75,13 @@ impl Inquirer {
         lock(&self.desk.state).slots.get(&key)?.answer.clone()
     }
 
+    /// Whether the archive shows that the chain was still before this time at the last of these heights.
+    pub fn was_before(&mut self, time: u64, bounds: &Bounds) -> bool {
+        self.read_archive(&Bounds { last: bounds.witness.number, ..*bounds });
+        let shows_it = |answer: &Answer| matches!(answer, Answer::Block(block, at) if block.number >= bounds.last && *at < time);
+        self.archived.values().any(|(_, answer)| shows_it(answer))
+    }
+
     /// Notes that an answer was really needed.
     pub fn mark_used(&mut self, question: &Question, bounds: &Bounds) {
         if let Some(slot) = lock(&self.desk.state).slots.get_mut(&key(question, bounds)) {
@@ -97,12 +103,12 @@ impl Inquirer {
     pub fn ask(&mut self, mut asked: Vec<(Question, Bounds)>, are_guesses: bool) {
         while self.requests.try_join_next().is_some() {}
         let mut state = lock(&self.desk.state);
-        asked.retain(|(question, bounds)| match state.slots.entry(key(question, bounds)) {
-            Entry::Vacant(free) if !self.desk.pool.members().is_empty() => {
-                free.insert(Slot { answer: None, height: bounds.last, is_a_guess: are_guesses });
-                true
-            }
-            _ => false,
+        asked.retain(|(question, bounds)| {
+            let key = key(question, bounds);
+            let is_wanted = !self.is_offline()
+                && state.slots.get(&key).is_none_or(|slot| slot.is_refused && !are_guesses);
+            state.slots.extend(is_wanted.then(|| (key, Slot::new(bounds, are_guesses))));
+            is_wanted
         });
         drop(state);
         while let Some(kind) = asked.first().map(|(question, _)| discriminant(question)) {
@@ -111,7 +117,7 @@ impl Inquirer {
                 (alike.take(QUESTIONS_PER_REQUEST).collect(), self.desk.clone());
             let resolve = async move {
                 let _turn = if are_guesses { desk.turns.acquire().await.ok() } else { None };
-                desk.resolve(&request).await;
+                desk.resolve(&request, are_guesses).await;
             };
             self.requests.spawn_on(resolve, &self.runtime);
         }
@@ -151,7 +157,7 @@ impl Inquirer {
 
     /// Takes answers that were given before, so that nobody is asked again.
     pub fn remember(&mut self, answers: Vec<(Question, Answer)>, bounds: &Bounds) {
-        let slot = |answer| Slot { answer: Some(answer), height: bounds.last, is_a_guess: false };
+        let slot = |answer| Slot { answer: Some(answer), ..Slot::new(bounds, false) };
         let slots = answers.into_iter().map(|(question, answer)| (key(&question, bounds), slot(answer)));
         lock(&self.desk.state).slots.extend(slots);
     }

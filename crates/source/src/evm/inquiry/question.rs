@@ -1,6 +1,7 @@
 //! What can be asked of a chain besides its logs. On one fork, each question has one answer for ever.
 
 use std::fmt;
+use std::sync::Arc;
 
 use alloy_primitives::{Address, B256, Bytes, U64, U256};
 use serde::{Deserialize, Serialize};
@@ -29,9 +30,9 @@ pub enum Answer {
     /// Why a call failed, in the node's words.
     Reverted(String),
     /// `None` where the block does not list it, as for some logs of the system.
-    Transaction(Option<Box<Transaction>>),
+    Transaction(Option<Arc<Transaction>>),
     /// Likewise.
-    Receipt(Option<Box<Receipt>>),
+    Receipt(Option<Arc<Receipt>>),
     /// A block and its time.
     Block(BlockId, u64),
 }

@@ -1,5 +1,7 @@
 //! Gets the answers out of one node.
 
+use std::sync::Arc;
+
 use alloy_primitives::{B256, Bytes};
 use futures_util::future::try_join_all;
 use serde::Deserialize;
@@ -93,7 +95,7 @@ impl Node {
         key: fn(&T) -> (Option<B256>, B256),
         whole: fn(B256) -> Call,
         all: fn(Whole) -> Vec<T>,
-    ) -> Result<Vec<Option<Box<T>>>, Failure> {
+    ) -> Result<Vec<Option<Arc<T>>>, Failure> {
         let wanted = asked.iter().filter_map(|(question, _)| match question {
             Question::Transaction { block, hash } | Question::Receipt { block, hash } => {
                 Some((block.hash, *hash))
@@ -103,16 +105,14 @@ impl Node {
         let wanted: Vec<_> = wanted.collect();
         let calls: Vec<_> = wanted.iter().map(|(_, hash)| Call::new(method, json!([hash]))).collect();
         let replies = self.endpoint.batch::<T>(&calls).await?;
-        let mut found = Vec::new();
+        let (mut found, mut last_read) = (Vec::new(), (B256::ZERO, Vec::new()));
         for ((block, hash), reply) in wanted.into_iter().zip(replies) {
-            let item = match reply.filter(|item| key(item) == (Some(block), hash)) {
-                None => {
-                    let items = all(self.require(&Call { is_slow: true, ..whole(block) }).await?);
-                    items.into_iter().find(|item| key(item).1 == hash)
-                }
-                item => item,
-            };
-            found.push(item.map(Box::new));
+            let reply = reply.filter(|item| key(item) == (Some(block), hash)).map(Arc::new);
+            if reply.is_none() && last_read.0 != block {
+                let items = all(self.require(&Call { is_slow: true, ..whole(block) }).await?);
+                last_read = (block, items.into_iter().map(Arc::new).collect());
+            }
+            found.push(reply.or_else(|| last_read.1.iter().find(|item| key(item).1 == hash).cloned()));
         }
         Ok(found)
     }

@@ -58,6 +58,8 @@ enum Command {
     Queries,
     /// Time each new block from the node to thousands of subscribers
     Subscribers,
+    /// Time submissions, and new blocks while 100,000 of them are pending
+    Submissions,
     /// Serve a workload's chain until interrupted, for profiling
     Node {
         #[arg(default_value = "balances")]
@@ -75,6 +77,7 @@ fn main() -> Result<()> {
         Some(Command::SlowConsumers) => return scenarios::slow_consumers::run(),
         Some(Command::Queries) => return scenarios::queries::run(),
         Some(Command::Subscribers) => return scenarios::subscribers::run(),
+        Some(Command::Submissions) => return scenarios::submissions::run(),
         Some(Command::Node { workload }) => serve(workload),
         None => {}
     }

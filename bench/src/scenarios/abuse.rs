@@ -6,11 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use chainwake_testkit::{NodeSpec, SimNode, query_postgres};
+use chainwake_testkit::{NodeSpec, SimNode, free_port, query_postgres};
 use futures_util::future::try_join_all;
 use serde_json::Value as Json;
 
-use super::queries::{Client, free_port};
+use super::queries::Client;
 use super::{Setup, busy_chain, percentile};
 
 const CAP_MEGABYTES: u64 = 768;
@@ -23,7 +23,7 @@ const BYSTANDER: &str = "query ($id: String!) { accountById(id: $id) { balance }
 pub(crate) fn run() -> Result<()> {
     let chain = busy_chain();
     let node = SimNode::start(chain.clone(), NodeSpec::default());
-    let (setup, port) = (Setup::new(&chain, &node.url())?, free_port()?);
+    let (setup, port) = (Setup::new(&chain, &node.url())?, free_port());
     setup.edit(
         "schema.graphql",
         "from: String! @index\n  to: String! @index",

@@ -6,6 +6,7 @@ pub(crate) mod head;
 pub(crate) mod queries;
 pub(crate) mod rebuild;
 pub(crate) mod slow_consumers;
+pub(crate) mod submissions;
 pub(crate) mod subscribers;
 
 use std::fs::{self, File};

@@ -1,12 +1,11 @@
 //! Queries a second beside Subsquid's server, on the same rows, with random keys and no response cache.
 
-use std::net::TcpListener;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use chainwake_testkit::{SimNode, query_postgres, repo_root};
+use chainwake_testkit::{SimNode, free_port, query_postgres, repo_root};
 use serde_json::{Value as Json, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
@@ -50,7 +49,7 @@ pub(crate) fn run() -> Result<()> {
     setup.sync()?;
     query_postgres(&setup.url, "VACUUM ANALYZE");
 
-    let ports = [free_port()?, free_port()?];
+    let ports = [free_port(), free_port()];
     let _ours = setup.start(setup.command("serve")?.args(["--port", &ports[0].to_string()]))?;
     let _theirs = setup.start(&mut subsquid(&setup, ports[1]))?;
     let keys: Arc<[String]> = chain.balances().into_keys().collect();
@@ -85,10 +84,6 @@ pub(crate) fn run() -> Result<()> {
         }
         Ok(())
     })
-}
-
-pub(super) fn free_port() -> Result<u16> {
-    Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
 }
 
 fn subsquid(setup: &Setup, port: u16) -> Command {
@@ -154,9 +149,18 @@ impl Client {
 
     pub(super) async fn send(&mut self, query: &str, key: &str) -> Result<()> {
         let body = json!({ "query": query, "variables": { "id": key } }).to_string();
-        let head =
-            "POST /graphql HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\ncontent-length";
-        Ok(self.0.write_all(format!("{head}: {}\r\n\r\n{body}", body.len()).as_bytes()).await?)
+        self.request("POST /graphql", "", &body).await
+    }
+
+    /// Each of `headers` ends with CRLF.
+    pub(super) async fn request(&mut self, line: &str, headers: &str, body: &str) -> Result<()> {
+        let head = "HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json\r\n";
+        Ok(self
+            .0
+            .write_all(
+                format!("{line} {head}{headers}content-length: {}\r\n\r\n{body}", body.len()).as_bytes(),
+            )
+            .await?)
     }
 
     pub(super) async fn receive(&mut self) -> Result<Vec<u8>> {

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use chainwake_testkit::{NodeSpec, SimChain, SimNode, query_postgres};
+use chainwake_testkit::{NodeSpec, SimChain, SimNode, free_port, query_postgres};
 use futures_util::{SinkExt, StreamExt};
 use serde_json::json;
 use tokio::sync::mpsc;
@@ -11,7 +11,7 @@ use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::client::ClientRequestBuilder;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 
-use super::queries::{connect_when_up, free_port};
+use super::queries::connect_when_up;
 use super::{Setup, busy_chain, percentile, verdict};
 
 const BLOCKS: usize = 50;
@@ -37,7 +37,7 @@ pub(crate) fn run() -> Result<()> {
     for (count, all_differ, target) in CASES {
         let chain = busy_chain();
         let node = SimNode::start(chain.clone(), NodeSpec::default());
-        let (setup, port) = (Setup::new(&chain, &node.ws_url())?, free_port()?);
+        let (setup, port) = (Setup::new(&chain, &node.ws_url())?, free_port());
         setup.sync()?;
         let mut server = setup.start(setup.command("run")?.args(["--port", &port.to_string()]))?;
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;

@@ -1,10 +1,11 @@
 //! The API of one database, which follows its commits and its schema.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use chainwake_schema::Schema;
 use chainwake_store::{ChainStatus, Database, Reader, ReaderOptions, Stamps, StoreError};
+use chainwake_submissions::{Reception, ReceptionOptions};
 use subtle::ConstantTimeEq;
 use tokio::sync::{Mutex, watch};
 
@@ -28,6 +29,8 @@ pub struct Settings {
     pub hides_squid_status: bool,
     /// Where GraphiQL's packages may be installed.
     pub node_modules: PathBuf,
+    /// What may be submitted, and where to ask about transactions.
+    pub reception: ReceptionOptions,
     /// The files to serve at `/app/`.
     pub public_folder: Option<PathBuf>,
 }
@@ -47,6 +50,8 @@ pub struct Api {
     pub(crate) settings: Settings,
     pub(crate) stamps: watch::Sender<Arc<Stamps>>,
     pub(crate) live: LiveQueries,
+    /// Made when first needed, inside the runtime.
+    reception: OnceLock<Arc<Reception>>,
     /// With the indexer's session that it was checked against.
     service: Mutex<Option<(u64, Arc<Service>)>>,
 }
@@ -61,7 +66,14 @@ impl Api {
     /// Connects to nothing yet.
     pub fn new(database: Database, settings: Settings) -> Self {
         let live = LiveQueries::new(settings.reader.connections);
-        Self { database, settings, stamps: watch::Sender::default(), live, service: Mutex::default() }
+        Self {
+            database,
+            settings,
+            stamps: watch::Sender::default(),
+            live,
+            reception: OnceLock::new(),
+            service: Mutex::default(),
+        }
     }
 
     /// Fails if no API can be made of this schema, as when the names that it derives collide.
@@ -82,6 +94,11 @@ impl Api {
         if matches { Access::Full } else { Access::Public }
     }
 
+    pub(crate) fn reception(&self) -> &Arc<Reception> {
+        self.reception
+            .get_or_init(|| Arc::new(Reception::new(&self.database, self.settings.reception.clone())))
+    }
+
     pub(crate) async fn service(&self) -> Result<Arc<Service>, StoreError> {
         let session = self.stamps.borrow().session;
         let mut current = self.service.lock().await;
@@ -91,7 +108,10 @@ impl Api {
         let reader = Reader::open(&self.database, self.settings.reader).await?;
         let mut schema = reader.snapshot(usize::MAX).await?.manifest().await?.parse_schema()?;
         self.settings.local_schema.iter().for_each(|local| schema.hide_like(local));
-        let service = Arc::new(Service::new(reader, schema, &self.settings).map_err(StoreError::Refused)?);
+        let service = Arc::new(
+            Service::new(reader, schema, self.reception().clone(), &self.settings)
+                .map_err(StoreError::Refused)?,
+        );
         Ok(current.insert((session, service)).1.clone())
     }
 

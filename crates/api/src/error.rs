@@ -3,6 +3,7 @@
 use apollo_compiler::response::GraphQLError;
 use chainwake_schema::InvalidValue;
 use chainwake_store::StoreError;
+use chainwake_submissions::Rejection;
 use serde_json::json;
 
 /// A failed request. No message holds SQL or credentials.
@@ -46,6 +47,15 @@ impl ApiError {
 impl From<InvalidValue> for ApiError {
     fn from(cause: InvalidValue) -> Self {
         Self::Failed(format!("a stored value does not fit the schema: {cause}"))
+    }
+}
+
+impl From<Rejection> for ApiError {
+    fn from(rejection: Rejection) -> Self {
+        match rejection {
+            Rejection::TooMany(_) | Rejection::Unavailable(_) => Self::Unavailable(rejection.to_string()),
+            _ => Self::invalid(rejection.to_string()),
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use chainwake_schema::{Row, Value};
 use chainwake_store::{ChainStatus, Parents, Select, Snapshot};
+use chainwake_submissions::Progress;
 use foldhash::{HashMap, HashSet};
 
 use crate::error::{ApiError, Result};
@@ -33,6 +34,7 @@ pub(crate) struct Answer {
     pub(crate) page: Vec<(usize, usize)>,
     pub(crate) total: u64,
     pub(crate) chains: Vec<ChainStatus>,
+    pub(crate) transaction: Option<Progress>,
 }
 
 pub(crate) struct Fetcher {
@@ -49,7 +51,7 @@ impl Fetcher {
     pub(crate) async fn answer(&mut self, root: &Root) -> Result<Answer> {
         let mut answer = Answer::default();
         let (listing, needs_rows, needs_total) = match root {
-            Root::Typename(_) | Root::Introspection => return Ok(answer),
+            Root::Typename(_) | Root::Introspection | Root::Transaction { .. } => return Ok(answer),
             Root::Status { .. } => return Ok(Answer { chains: self.snapshot.chains().await?, ..answer }),
             Root::One(listing) | Root::Many(listing) => (listing, true, false),
             Root::Connection { listing, needs_rows, needs_total, .. } => (listing, *needs_rows, *needs_total),

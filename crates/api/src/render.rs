@@ -128,6 +128,9 @@ impl Renderer<'_> {
                 let page = Page { listing, answer, after: *after, length: answer.page.len().min(*first) };
                 self.parts(parts, &page, 0)?;
             }
+            Root::Transaction { fields, .. } => {
+                self.value(&status::select_transaction(&answer.transaction, fields))
+            }
             Root::Status { is_squid, fields } => {
                 self.value(&status::select(*is_squid, &answer.chains, fields))
             }

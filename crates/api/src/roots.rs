@@ -28,6 +28,7 @@ pub(crate) enum Form {
     Aggregate,
     SquidStatus,
     ChainStatus,
+    Transaction,
 }
 
 pub(crate) fn roots(schema: &Schema, access: Access, has_squid_status: bool) -> Roots {
@@ -57,6 +58,7 @@ pub(crate) fn roots(schema: &Schema, access: Access, has_squid_status: bool) -> 
         add("squidStatus".into(), Form::SquidStatus, "SquidStatus", &[]);
     }
     add("chainStatus".into(), Form::ChainStatus, "ChainStatus", &[]);
+    add("chainTransaction".into(), Form::Transaction, "ChainTransaction", &[]);
     roots
 }
 

@@ -67,6 +67,7 @@ fn root_field(name: &str, RootField { form, ty, .. }: &RootField) -> String {
             "{name}(where: {ty}WhereInput, groupBy: [{ty}GroupByInput!], orderBy: [{ty}AggregateOrderByInput!], offset: Int, limit: Int): [{ty}Aggregate!]!"
         ),
         Form::SquidStatus => format!("{name}: SquidStatus"),
+        Form::Transaction => format!("{name}(chain: String!, hash: String!): {ty}!"),
         Form::ChainStatus => format!("{name}: [ChainStatus!]!"),
     }
 }

@@ -12,6 +12,7 @@ use apollo_compiler::validation::{DiagnosticList, Valid};
 use apollo_compiler::{ExecutableDocument, Name, introspection};
 use chainwake_schema::{EntityId, Schema};
 use chainwake_store::Reader;
+use chainwake_submissions::Reception;
 use quick_cache::sync::Cache;
 use serde::Deserialize;
 
@@ -43,6 +44,7 @@ pub struct Request {
 /// All that follows from one schema.
 pub(crate) struct Service {
     pub(crate) reader: Reader,
+    reception: Arc<Reception>,
     schema: Schema,
     limits: Limits,
     public: View,
@@ -66,12 +68,18 @@ pub(crate) struct Outcome {
 }
 
 impl Service {
-    pub(crate) fn new(reader: Reader, schema: Schema, settings: &Settings) -> Result<Self, String> {
+    pub(crate) fn new(
+        reader: Reader,
+        schema: Schema,
+        reception: Arc<Reception>,
+        settings: &Settings,
+    ) -> Result<Self, String> {
         let view = |access| View::new(&schema, access, !settings.hides_squid_status);
         Ok(Self {
             public: view(Access::Public)?,
             full: view(Access::Full)?,
             reader,
+            reception,
             schema,
             limits: settings.limits,
         })
@@ -112,7 +120,8 @@ impl Service {
             out.root(root, answer)
         })?;
         out.raw("}");
-        let reads_status = plan.iter().any(|(_, root)| matches!(root, Root::Status { .. }));
+        let reads_status =
+            plan.iter().any(|(_, root)| matches!(root, Root::Status { .. } | Root::Transaction { .. }));
         Ok(Outcome {
             json: out.json,
             is_subscription: operation.is_subscription(),
@@ -123,14 +132,24 @@ impl Service {
 
     /// The answer for each root, all from one commit.
     async fn fetch(&self, plan: &Plan, limits: &Limits) -> Result<(Vec<Answer>, Vec<EntityId>)> {
+        // These come first, so that the rows are at least as new as they say.
+        let mut transactions = Vec::new();
+        for (_, root) in plan {
+            transactions.push(match root {
+                Root::Transaction { chain, hash, .. } => {
+                    Some(self.reception.progress(&self.reader, chain, hash).await?)
+                }
+                _ => None,
+            });
+        }
         // Values take more room in memory than in JSON.
         let mut snapshot = self.reader.snapshot(2 * limits.response_bytes).await?;
         if plan.iter().map(|(_, root)| root.statements()).sum::<usize>() > 1 {
             snapshot.hold().await?;
         }
         let (mut fetcher, mut answers) = (Fetcher::new(snapshot, limits.rows), Vec::new());
-        for (_, root) in plan {
-            answers.push(fetcher.answer(root).await?);
+        for ((_, root), transaction) in plan.iter().zip(transactions) {
+            answers.push(Answer { transaction, ..fetcher.answer(root).await? });
         }
         let entities_read = std::mem::take(&mut fetcher.snapshot.entities_read);
         fetcher.snapshot.release().await;

@@ -1,7 +1,8 @@
-//! `squidStatus` and `chainStatus`.
+//! `squidStatus`, `chainStatus` and `chainTransaction`.
 
 use apollo_compiler::Name;
 use chainwake_store::ChainStatus;
+use chainwake_submissions::Progress;
 use serde_json::{Value as Json, json};
 
 use crate::Access;
@@ -11,6 +12,9 @@ pub(crate) fn types(access: Access) -> String {
     let problem = if access.sees(true) { "problem: String" } else { "" };
     format!(
         "type SquidStatus {{ height: Int hash: String finalizedHeight: Int finalizedHash: String }}
+        type ChainTransaction {{
+            status: String! indexed: Boolean! final: Boolean! block: Int replacedBy: String submission: String
+        }}
         type ChainStatus {{
             name: String! chainId: BigInt height: Int hash: String finalizedHeight: Int head: Int lag: Int
             ready: Boolean! stalled: Boolean! events: BigInt! undecodableLogs: BigInt!
@@ -20,10 +24,18 @@ pub(crate) fn types(access: Access) -> String {
 }
 
 /// `fields` are keys of the response, each with the name of its field.
+fn pick(all: &Json, fields: &[(Name, Name)]) -> Json {
+    fields.iter().map(|(key, field)| (key.to_string(), all[field.as_str()].clone())).collect()
+}
+
+pub(crate) fn select_transaction(progress: &Option<Progress>, fields: &[(Name, Name)]) -> Json {
+    let mut all = json!(progress);
+    all["__typename"] = json!("ChainTransaction");
+    pick(&all, fields)
+}
+
 pub(crate) fn select(is_squid: bool, chains: &[ChainStatus], fields: &[(Name, Name)]) -> Json {
-    let pick = |all: Json| {
-        fields.iter().map(|(key, field)| (key.to_string(), all[field.as_str()].clone())).collect::<Json>()
-    };
+    let pick = |all: Json| pick(&all, fields);
     if is_squid {
         chains.first().map(squid_status).map(pick).into()
     } else {

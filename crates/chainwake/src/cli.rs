@@ -123,7 +123,7 @@ pub(crate) struct Target {
 pub(crate) struct Init {
     /// The folder to create the project in
     pub(crate) dir: PathBuf,
-    /// What to start from: erc20, governance, uniswap or multichain
+    /// What to start from: erc20, governance, uniswap, orders or multichain
     #[arg(long, default_value = "erc20", value_name = "NAME")]
     pub(crate) template: String,
     /// Index every event of this ABI or artifact, with no code
@@ -232,4 +232,10 @@ pub(crate) struct LimitOptions {
     /// Validation errors in a response [default: 20]
     #[arg(long, value_name = "COUNT")]
     pub(crate) validation_max_errors: Option<NonZeroU32>,
+    /// Submissions a second with the token [default: 10000]
+    #[arg(long, value_name = "COUNT")]
+    pub(crate) max_token_rate: Option<NonZeroU32>,
+    /// Signed submissions a second, and lookups of transactions that were not submitted [default: 200]
+    #[arg(long, value_name = "COUNT")]
+    pub(crate) max_public_rate: Option<NonZeroU32>,
 }

@@ -21,6 +21,7 @@ pub use chainwake_engine::Due;
 pub use chainwake_schema::{Comparison, DateTime, Filter, Order, Query, Test, Value};
 pub use chainwake_source::Block;
 pub use chainwake_source::evm::{Log, Receipt, Transaction};
+pub use chainwake_submissions::{Status, Submission};
 use clap::Parser;
 use project::ProjectFiles;
 

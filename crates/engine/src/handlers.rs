@@ -7,9 +7,10 @@ use std::sync::Arc;
 use chainwake_schema::names::suggestion;
 use chainwake_source::Block;
 use chainwake_source::evm::{Event, EventType, Log, Receipt, Topics, Transaction};
+use chainwake_submissions::Submission;
 use serde_json::Value as Json;
 
-use crate::Context;
+use crate::{Context, SubmissionEvent};
 
 /// A project's code, ready to be started any number of times.
 pub trait Program: Send + Sync {
@@ -48,6 +49,8 @@ pub struct Interests {
     pub timers: Vec<String>,
     /// Its handlers of every so many blocks.
     pub intervals: Vec<Interval>,
+    /// The kind of each of its handlers of submissions.
+    pub submissions: Vec<String>,
 }
 
 /// One handler of one event.
@@ -90,6 +93,8 @@ pub enum Task<'a> {
     },
     /// Blocks that have logs.
     Batch { chain: ChainIdentity<'a>, blocks: &'a [Arc<Block>], is_head: bool },
+    /// A submission that has been accepted or has changed, and its transaction's events.
+    Submission { chain: ChainIdentity<'a>, submission: &'a Submission, events: &'a [SubmissionEvent<'a>] },
     /// A timer that is due.
     Timer { chain: ChainIdentity<'a>, block: &'a Block, name: &'a str, payload: &'a Json },
     /// A block of the [`Interval`] at this position.
@@ -113,7 +118,7 @@ pub struct HandlerError(pub String);
 impl Interests {
     /// Whether blocks without logs can matter.
     pub(crate) fn watch_the_clock(&self) -> bool {
-        !(self.timers.is_empty() && self.intervals.is_empty())
+        !(self.timers.is_empty() && self.intervals.is_empty() && self.submissions.is_empty())
     }
 
     /// The intervals on a chain, with their positions.
@@ -166,7 +171,12 @@ fn one_or_many(json: &Json) -> Result<&[Json], String> {
 impl ChainIdentity<'_> {
     /// The id of an event, which sorts in chain order.
     pub fn event_id(&self, block: &Block, log: &Log) -> String {
-        format!("{}-{:012}-{:06}-{:010}", self.id, block.number, log.transaction_index, log.log_index)
+        self.log_id(block.number, log.transaction_index, log.log_index)
+    }
+
+    /// The same from its parts.
+    pub fn log_id(&self, height: u64, transaction_index: u64, log_index: u64) -> String {
+        format!("{}-{height:012}-{transaction_index:06}-{log_index:010}", self.id)
     }
 }
 
@@ -185,6 +195,12 @@ impl Task<'_> {
             }
             Self::Batch { chain, blocks, .. } => {
                 format!("in onBatch on {}, block {}", chain.name, blocks[0].number)
+            }
+            Self::Submission { chain, submission, .. } => {
+                format!(
+                    "in onSubmission({:?}) on {}, transaction {}",
+                    submission.kind, chain.name, submission.hash
+                )
             }
             Self::Timer { chain, block, name, .. } => {
                 format!("in the timer {name:?} on {}, block {}", chain.name, block.number)

@@ -1,16 +1,18 @@
 //! Runs sessions until the work is done, waiting out a database that is away.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use chainwake_source::evm::Chain;
+use chainwake_source::evm::{Chain, EventType};
 use chainwake_store::{ChainStatus, Database, Definition, StoreError, StoreOptions};
+use chainwake_submissions::Kind;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::session::{Ending, Session};
-use crate::{HandlerError, Program};
+use crate::{HandlerError, Program, Sink};
 
 const BLIP: Duration = Duration::from_millis(50);
 const WARNING_INTERVAL: Duration = Duration::from_secs(10);
@@ -28,6 +30,21 @@ pub struct Project {
     pub chains: Vec<Chain>,
     /// What an uncaught error in a handler does.
     pub on_error: OnError,
+    /// What comes in and goes out besides the chains.
+    pub offchain: Offchain,
+}
+
+/// What comes in and goes out besides the chains.
+#[derive(Clone, Default)]
+pub struct Offchain {
+    /// What may be submitted, by name.
+    pub kinds: BTreeMap<String, Kind>,
+    /// Every event of every contract, with the contract's name: what a submitted transaction's logs may be.
+    pub events: Vec<(String, EventType)>,
+    /// Where messages go, by topic. With `None` they are only stored.
+    pub sinks: BTreeMap<String, Option<Sink>>,
+    /// Only replays the history of submissions: no claim is followed, and no message sent.
+    pub is_passive: bool,
 }
 
 /// What an uncaught error in a handler does.

@@ -6,6 +6,7 @@
 //!
 //! The `runner` decides which [`Handlers`] run in a block and in what order. They act through a
 //! [`Context`], and while they wait for a node, the `scout` finds out what they will ask next.
+//! Off-chain data comes in as `submissions`, and goes out through `sinks`.
 
 mod context;
 mod handlers;
@@ -16,6 +17,8 @@ mod rehearsal;
 mod runner;
 mod scout;
 mod session;
+mod sinks;
+mod submissions;
 mod tracker;
 mod world;
 
@@ -23,6 +26,8 @@ pub use context::{Context, Due, Refusal};
 pub use handlers::{
     ChainIdentity, EventInterest, HandlerError, Handlers, Interests, Interval, Program, Task,
 };
-pub use indexer::{Error, Indexer, OnError, Options, Progress, Project, Until};
+pub use indexer::{Error, Indexer, Offchain, OnError, Options, Progress, Project, Until};
 pub use preview::Preview;
 pub use rehearsal::Rehearsal;
+pub use sinks::{Sink, SinkStatus};
+pub use submissions::SubmissionEvent;

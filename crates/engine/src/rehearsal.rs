@@ -6,6 +6,7 @@ use std::sync::Arc;
 use chainwake_source::Block;
 use chainwake_source::evm::{Answer, Chain, Question, Source};
 use chainwake_store::{Database, Store, StoreOptions};
+use chainwake_submissions::Submission;
 use tokio::runtime::Handle;
 
 use crate::runner::Runner;
@@ -51,6 +52,17 @@ impl Rehearsal {
     pub fn apply(&mut self, chain: usize, mut block: Block) -> Result<(), Error> {
         self.runner.context.world.chains[chain].config.contracts.pick_and_decode(&mut block);
         self.attempt(|runner| runner.leg(chain, Leg::recent(block.number, Arc::new(block))))
+    }
+
+    /// Hands a submission to its handlers after this block of the chain at this position.
+    pub fn deliver(&mut self, chain: usize, block: Block, submission: &Submission) -> Result<(), Error> {
+        let leg = Leg::recent(block.number, Arc::new(block));
+        self.attempt(|runner| {
+            runner.context.enter(chain, leg.bounds, leg.block.as_deref());
+            // Numbered after all that the block itself did.
+            runner.context.start_numbers(1);
+            runner.deliver(chain, submission)
+        })
     }
 
     fn attempt(&mut self, work: impl FnOnce(&mut Runner) -> Result<(), Halt>) -> Result<(), Error> {

@@ -1,4 +1,4 @@
-//! Which handlers run in a block, and in what order: timers, events, `onBlock`.
+//! Which handlers run in a block, and in what order: timers, events, submissions, `onBlock`.
 
 use std::collections::HashSet;
 use std::rc::Rc;
@@ -10,6 +10,7 @@ use chainwake_store::{Book, Counts};
 
 use crate::context::{Place, Role};
 use crate::scout::Scout;
+use crate::submissions::without_data;
 use crate::world::{Halt, Leg, World};
 use crate::{Context, HandlerError, Handlers, OnError, Task};
 
@@ -117,6 +118,8 @@ impl Runner {
                 self.events_of_newly_tracked(chain, block)?;
             }
         }
+        self.deliver_notices(chain, block, None)?;
+        self.events_of_newly_tracked(chain, block)?;
         for (interval, every) in interests.intervals_on(identity.name) {
             if block.number.is_multiple_of(every) {
                 context.note_block(block.number, 0, block);
@@ -124,7 +127,10 @@ impl Runner {
                 self.events_of_newly_tracked(chain, block)?;
             }
         }
-        if interests.takes_batches { Ok(()) } else { self.count_logs(chain, block) }
+        if !interests.takes_batches {
+            self.count_logs(chain, block)?;
+        }
+        self.deliver_notices(chain, block, Some(0..u64::MAX))
     }
 
     /// Gives blocks to `onBatch`.
@@ -209,7 +215,7 @@ impl Runner {
         Ok(())
     }
 
-    fn run(&mut self, task: Task<'_>) -> Result<(), Halt> {
+    pub(crate) fn run(&mut self, task: Task<'_>) -> Result<(), Halt> {
         let (context, world) = (&self.context, &self.context.world);
         if let Role::Scout(guesses) = &context.role {
             let _ = self.handlers.as_mut().map(|handlers| handlers.handle(task));
@@ -229,12 +235,20 @@ impl Runner {
         }
         interruption.map_or(Ok(()), Err)?;
         let Err(cause) = outcome else { return Ok(()) };
+        // Anyone may send a signed submission, so its data must not be able to stop the indexer.
+        let (cause, is_skipped) = match task {
+            Task::Submission { submission, .. } => {
+                (without_data(&cause.0, &submission.data), submission.is_signed)
+            }
+            _ => (cause.0, false),
+        };
+        let is_skipped = (is_skipped || world.on_error == OnError::Skip) && !handlers.is_spent();
         let error = HandlerError(format!("{cause} ({})", task.place(world.program.interests())));
         match (context.chain(), context.block()) {
-            (Some(chain), Some((block, _))) if world.on_error == OnError::Skip && !handlers.is_spent() => {
+            (Some(chain), Some((block, _))) if is_skipped => {
                 let mut store = context.store();
                 store.roll_back_to(mark)?;
-                let id = format!("{}:{:012}:{:010}", chain.name, block.number, context.next_number());
+                let id = format!("{}:{:012}:{:016}", chain.name, block.number, context.next_number());
                 store.enter(Book::Skipped, &id, Some(&error.0))?;
                 (self.done.counts.skipped, self.skips) = (self.done.counts.skipped + 1, self.skips + 1);
                 if self.skips <= MAX_SHOWN_SKIPS {

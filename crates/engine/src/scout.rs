@@ -21,7 +21,6 @@ const CREDIT_FOR_A_RIGHT_GUESS: usize = 8;
 const GUESSES_PER_REQUEST: usize = 100;
 /// Once the handlers can go on, the scout returns after this many calls that asked nothing new.
 const MAX_QUIET_TASKS: usize = 256;
-
 const MAX_MADE_UP_PER_TASK: usize = 128;
 
 pub(crate) struct Scout {
@@ -86,23 +85,27 @@ impl Scout {
     }
 }
 
-/// Timers are left out, since they depend on what the scout cannot keep.
+/// Timers and submissions are left out, since they depend on what the scout cannot keep.
 fn scout_leg(runner: &mut Runner, place: Place, height: u64, leg: &Leg) -> Result<(), Halt> {
     let (context, world) = (runner.context.clone(), runner.context.world.clone());
     let (name, Role::Scout(guesses)) = (&world.chains[place.chain].config.name, &context.role) else {
         return Ok(());
     };
     let (mut next, end) = (leg.bounds.first.max(height), leg.bounds.last + u64::from(leg.block.is_none()));
-    while let Some(multiple) =
-        world.program.interests().intervals_on(name).map(|(_, every)| next.next_multiple_of(every)).min()
-        && multiple < end
-    {
+    let next_stop = |from: u64| {
+        let noticed =
+            world.chains[place.chain].history.borrow_mut().first_height(&mut context.store(), from)?;
+        let multiples =
+            world.program.interests().intervals_on(name).map(|(_, every)| from.next_multiple_of(every));
+        Ok::<_, Halt>(multiples.chain(noticed).min().filter(|height| *height < end))
+    };
+    while let Some(stop) = next_stop(next)? {
         context.enter(place.chain, leg.bounds, None);
-        match context.first_block(multiple, 0) {
+        match context.first_block(stop, 0) {
             Ok(block) if block.number < end => runner.block(place.chain, leg.bounds, &Arc::new(block), 0)?,
             _ => guesses.borrow_mut().go_on(&world)?,
         }
-        next = multiple + 1;
+        next = stop + 1;
     }
     let Some(block) = &leg.block else {
         context.enter(place.chain, leg.bounds, None);

@@ -11,6 +11,7 @@ use futures_util::future::try_join_all;
 use tokio::task::JoinSet;
 
 use crate::ledger::Ledger;
+use crate::sinks::Senders;
 use crate::tracker::{STALL, Tracker, Wait};
 use crate::world::{ChainView, World};
 use crate::{Error, Indexer, Progress, Until};
@@ -32,9 +33,12 @@ pub(crate) struct Session<'a> {
     /// For each chain, the updates that wait their turn.
     queues: Vec<VecDeque<Envelope>>,
     ledger: Ledger,
+    senders: Senders,
     last_commit: Instant,
     unsaved: Unsaved,
     has_indexes: bool,
+    /// Whether the last turn committed. What follows from that, such as asking about a submission, needs no pause.
+    is_busy: bool,
 }
 
 /// What has happened since the last commit.
@@ -89,6 +93,16 @@ impl<'a> Session<'a> {
         let view = |(chain, source)| ChainView::new(chain, source, &*project.program, runtime);
         let views = project.chains.iter().zip(&sources).map(view).collect();
         let mut ledger = Ledger::load(World::new(project, store, views), chains)?;
+        let is_rebuilding = ledger.world.store.borrow().is_rebuilding();
+        if !project.offchain.kinds.is_empty() {
+            let finders = sources.iter().map(Source::finder).collect();
+            ledger.follow_submissions(
+                &project.database,
+                finders,
+                runtime,
+                is_rebuilding || stored.is_empty(),
+            )?;
+        }
         let ((sender, inbox), mut tasks) = (mpsc::channel(), JoinSet::new());
         for (position, source) in sources.into_iter().enumerate() {
             tasks.spawn_on(
@@ -107,12 +121,15 @@ impl<'a> Session<'a> {
             _sender: sender,
             queues: project.chains.iter().map(|_| VecDeque::new()).collect(),
             ledger,
+            senders: Senders::default(),
             last_commit,
             unsaved,
             has_indexes: false,
+            is_busy: false,
         };
         session.commit_and_wait()?;
         session.publish();
+        session.senders = Senders::start(project, runtime);
         Ok(session)
     }
 
@@ -146,7 +163,9 @@ impl<'a> Session<'a> {
                     return Ok(ending);
                 }
             }
-            if self.is_commit_due() {
+            self.unsaved.is_urgent |= self.ledger.poll_submissions()?;
+            self.is_busy = self.is_commit_due();
+            if self.is_busy {
                 self.commit()?;
             }
             if is_rebuilding && self.holds_after_commit(Self::has_caught_up)? {
@@ -174,7 +193,11 @@ impl<'a> Session<'a> {
             !self.ledger.chains[chain].is_waiting()
                 && (self.ledger.has_backlog(chain) || !self.queues[chain].is_empty())
         };
-        let pause = if (0..self.queues.len()).any(has_work) { Duration::ZERO } else { TICK };
+        let pause = match (0..self.queues.len()).any(has_work) || self.is_busy {
+            true => Duration::ZERO,
+            false if self.ledger.is_asking() => TICK / 25,
+            false => TICK,
+        };
         for envelope in self.inbox.recv_timeout(pause).into_iter().chain(self.inbox.try_iter()) {
             if let Update::Diverged(block) = envelope.update {
                 let (name, number) = (&self.ledger.chains[envelope.chain].status.name, block.number);
@@ -201,6 +224,9 @@ impl<'a> Session<'a> {
                 _ => self.ledger.chains[chain].stop_waiting(),
             }
             (self.unsaved.anything, self.unsaved.is_urgent) = (true, true);
+        }
+        if !self.ledger.catch_up_with_history(chain)? {
+            return Ok(None);
         }
         // Final blocks are taken early, for the scout to see. All else waits for those before it.
         while let Some(envelope) = self.queues[chain].pop_front_if(|next| {
@@ -300,6 +326,7 @@ impl<'a> Session<'a> {
         self.finish_indexes()?;
         self.commit_and_wait()?;
         self.publish();
+        self.indexer.runtime.block_on(self.indexer.stop.run_until_cancelled(self.senders.drain()));
         let Some(stalled) = self.ledger.statuses().into_iter().find(|chain| !chain.caught_up) else {
             return Ok(());
         };

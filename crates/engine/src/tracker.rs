@@ -18,6 +18,11 @@ pub(crate) struct Tracker {
     pub(crate) next_height: u64,
     /// Blocks up to here go to `onBatch` one by one.
     pub(crate) failed_batch_end: Option<u64>,
+    /// Whether the submissions that were there at the start have yet to be seen to.
+    pub(crate) is_checking: bool,
+    /// Until the history at its tip has been gone through.
+    pub(crate) may_lack_notices: bool,
+    pub(crate) checker_problem: Option<String>,
     /// Since when it has had a problem and has not advanced.
     pub(crate) stalled_since: Option<Instant>,
     awaited: Option<Awaited>,
@@ -49,7 +54,17 @@ impl Tracker {
         let status = ChainStatus { blocks_per_second: 0.0, events_per_second: 0.0, ..status };
         let sample = (Instant::now(), status.blocks_done(), status.counts.events);
         let next_height = status.finalized_height.map_or(start, |height| height + 1);
-        Self { status, next_height, failed_batch_end: None, stalled_since: None, awaited: None, sample }
+        Self {
+            status,
+            next_height,
+            failed_batch_end: None,
+            is_checking: false,
+            may_lack_notices: false,
+            checker_problem: None,
+            stalled_since: None,
+            awaited: None,
+            sample,
+        }
     }
 
     pub(crate) fn is_waiting(&self) -> bool {
@@ -57,7 +72,7 @@ impl Tracker {
     }
 
     pub(crate) fn has_caught_up(&self) -> bool {
-        self.status.caught_up && !self.is_waiting()
+        self.status.caught_up && !self.is_waiting() && !self.is_checking
     }
 
     pub(crate) fn wait_for(&mut self, (question, bounds): (Question, Bounds)) {
@@ -134,8 +149,12 @@ impl Tracker {
         status.hash = known.filter(|known| Some(known.number) == status.height).map(|known| known.hash);
         status.id = view.health.chain_id();
         status.head = view.health.head().or(status.head);
-        status.problem =
-            self.awaited.as_ref().and_then(|_| view.inquirer.borrow().problem().0).or(view.health.problem());
+        status.problem = self
+            .awaited
+            .as_ref()
+            .and_then(|_| view.inquirer.borrow().problem().0)
+            .or(view.health.problem())
+            .or(self.checker_problem.clone());
         status.updated_at = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64);
         self.stalled_since = status.problem.as_ref().map(|_| self.stalled_since.unwrap_or_else(Instant::now));
 

@@ -11,13 +11,15 @@ use chainwake_store::{Store, StoreError, WriteError};
 use tokio::runtime::Handle;
 use tokio::sync::OwnedSemaphorePermit;
 
-use crate::{ChainIdentity, Error, HandlerError, OnError, Program, Project};
+use crate::submissions::History;
+use crate::{ChainIdentity, Error, HandlerError, Offchain, OnError, Program, Project};
 
 pub(crate) struct World {
     pub(crate) store: RefCell<Store>,
     pub(crate) chains: Vec<ChainView>,
     pub(crate) program: Arc<dyn Program>,
     pub(crate) on_error: OnError,
+    pub(crate) offchain: Offchain,
     /// Answers in place of all nodes.
     pub(crate) mock: Option<Mock>,
 }
@@ -36,6 +38,7 @@ pub(crate) struct ChainView {
     pub(crate) open: RefCell<Vec<Leg>>,
     /// The final blocks that have come and are not applied yet.
     pub(crate) backlog: RefCell<VecDeque<Leg>>,
+    pub(crate) history: RefCell<History>,
     pub(crate) has_shown_undecodable: Cell<bool>,
 }
 
@@ -58,7 +61,14 @@ pub(crate) enum Halt {
 impl World {
     pub(crate) fn new(project: &Project, store: Store, chains: Vec<ChainView>) -> Self {
         let (program, on_error) = (project.program.clone(), project.on_error);
-        Self { store: RefCell::new(store), chains, program, on_error, mock: None }
+        Self {
+            store: RefCell::new(store),
+            chains,
+            program,
+            on_error,
+            offchain: project.offchain.clone(),
+            mock: None,
+        }
     }
 }
 
@@ -78,8 +88,15 @@ impl ChainView {
                 .collect(),
             open: RefCell::default(),
             backlog: RefCell::default(),
+            history: RefCell::default(),
             has_shown_undecodable: Cell::new(false),
         }
+    }
+
+    /// These heights are applied for good, with these answers.
+    pub(crate) fn keep(&self, answers: Vec<(Question, Answer)>, bounds: &Bounds) {
+        self.inquirer.borrow_mut().keep(answers, bounds);
+        self.history.borrow_mut().forget_below(bounds.first);
     }
 
     pub(crate) fn identity(&self) -> ChainIdentity<'_> {

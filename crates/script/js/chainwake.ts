@@ -46,6 +46,32 @@ export interface Context {
   track(contract: keyof Contracts, address: string): void;
   /** Runs the timer in the first later block that is at or past this height, or this time in milliseconds. */
   schedule(name: string, due: { block: number | bigint } | { time: number | bigint | Date }, payload?: unknown): void;
+  /** Sends JSON to the sink of this topic, once this block is final. A bigint becomes a string. */
+  emit(topic: string, payload: unknown): void;
+}
+
+export type SubmissionStatus = "pending" | "succeeded" | "reverted" | "replaced" | "dropped";
+
+export type SubmissionEvent = {
+  [Name in keyof Events]: { name: Name; id: string; address: string; logIndex: number; args: Part<Events[Name], "args"> };
+}[keyof Events];
+
+export interface Submission<Data = unknown> {
+  chain: string;
+  hash: string;
+  kind: string;
+  /** Any JSON, as it was submitted. */
+  data: Data;
+  /** The sender, once a node has shown the transaction. */
+  from: string | null;
+  status: SubmissionStatus;
+  final: boolean;
+  /** The block that decided it. */
+  block: Block | null;
+  /** The transaction that used its nonce. */
+  replacedBy: string | null;
+  /** What the transaction emitted from the project's contracts. */
+  events: SubmissionEvent[];
 }
 
 export interface BatchContext extends Omit<Context, "block"> {
@@ -89,7 +115,7 @@ export function onBatch(handler: (ctx: BatchContext) => Done): void {
 }
 
 /** Runs `handler` once, before the first block of an empty index. */
-export function onSetup(handler: (ctx: Omit<Context, "block" | "call">) => Done): void {
+export function onSetup(handler: (ctx: Omit<Context, "block" | "call" | "emit">) => Done): void {
   $native.onSetup("", "", checked(handler));
 }
 
@@ -105,4 +131,9 @@ export function onBlock(
 export function onTimer<Payload>(name: string, handler: (payload: Payload, ctx: Context) => Done): void {
   checked(handler);
   $native.onTimer(String(name), "", (payload: string, ctx: Context) => handler(readPayload(payload) as Payload, ctx));
+}
+
+/** Runs `handler` when a submission of this kind is accepted, and at each change of its `status` or `final`. */
+export function onSubmission<Data>(kind: string, handler: (submission: Submission<Data>, ctx: Context) => Done): void {
+  $native.onSubmission(String(kind), "", checked(handler));
 }

@@ -3,7 +3,7 @@
 import { BigDecimal } from "chainwake/decimal";
 
 const DIGITS = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, "0"));
-const NUMBERS = new Set(["nonce", "status", "logIndex"]);
+const NUMBERS = new Set(["nonce", "status", "logIndex", "transactionIndex"]);
 const BIGINTS = /^(value|l1Fee)$|gas/i;
 
 export const toHex = (bytes: Uint8Array): string => `0x${Array.from(bytes, (byte) => DIGITS[byte]).join("")}`;

@@ -104,6 +104,7 @@ export const context: Context = Object.freeze({
   call: call as Context["call"],
   track: (contract: string, address: string): void => void $native.track(String(contract), String(address)),
   schedule,
+  emit: (topic: string, payload: unknown): void => void $native.emit(String(topic), toJson(payload)),
 });
 
 // oxlint-disable-next-line no-extend-native -- it would be stored as `{}`

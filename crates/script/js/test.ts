@@ -1,6 +1,6 @@
 // The module "chainwake/test": what a project's `*.test.ts` files import.
 
-import type { Block, Chains, Events, Functions, Part, Receipt, Store, Transaction } from "chainwake";
+import type { Block, Chains, Events, Functions, Part, Receipt, Store, SubmissionStatus, Transaction } from "chainwake";
 import { BigDecimal } from "chainwake/decimal";
 import { toJson } from "chainwake/json";
 import { context } from "chainwake/prelude";
@@ -39,6 +39,22 @@ export function emit<Name extends keyof Events>(
 /** Mines empty blocks, 12 seconds apart unless `seconds` says otherwise, and gives the last. */
 export function mine(options: { blocks?: number; seconds?: number; chain?: keyof Chains } = {}): Block {
   return perform("mine", "", options);
+}
+
+/** Mines a block, and calls `onSubmission` once, as if the submission stood there. */
+export function submit(
+  kind: string,
+  submission: {
+    hash: string;
+    data: unknown;
+    status?: SubmissionStatus;
+    final?: boolean;
+    from?: string;
+    chain?: keyof Chains;
+    events?: { [Name in keyof Events]: { name: Name; args: Part<Events[Name], "args">; address?: string } }[keyof Events][];
+  },
+): void {
+  perform("submit", kind, submission);
 }
 
 /** Makes calls of a function give this result from now on. An `Error` makes them revert. */

@@ -15,10 +15,14 @@ pub enum Book {
     Tracked,
     /// The events whose handlers failed, under `onError: skip`.
     Skipped,
+    /// Where each submission stands.
+    Submissions,
+    /// The messages that handlers have emitted.
+    Outbox,
 }
 
 /// In the order of [`Book`].
-const NAMES: [&str; 3] = ["timer", "tracked", "skipped"];
+const NAMES: [&str; 5] = ["timer", "tracked", "skipped", "submission", "outbox"];
 
 /// The schema with the books after its own entities, whose ids stay what they are.
 pub(crate) fn with_books(schema: &Schema) -> Schema {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::backend::{ByteBudget, Connection, Dialect, Role, Statement};
 use crate::error::{Result, StoreError};
-use crate::layout::{Layout, SHADOW_PREFIX, Table, quote};
+use crate::layout::{Ids, Layout, SHADOW_PREFIX, Table, quote};
 use crate::{Database, StoreOptions};
 
 /// The version of everything that is stored in the database.
@@ -80,10 +80,9 @@ pub(crate) async fn read_records(
     table: &Table,
     prefix: &str,
 ) -> Result<Vec<Row>> {
-    let scan = table.scan(dialect, prefix, 2, i32::MAX as usize);
-    let mut rows = connection.query(&scan, &mut ByteBudget::unlimited()).await?;
-    rows.retain(|row| row[0].as_str().starts_with(prefix));
-    Ok(rows)
+    connection
+        .query(&table.records(dialect, &Ids::starting(prefix), usize::MAX), &mut ByteBudget::unlimited())
+        .await
 }
 
 /// What the database holds right now.
@@ -119,6 +118,17 @@ impl Catalog {
             return Ok(None);
         }
         read_records(connection, dialect, state, MANIFEST_KEY).await?.first().map(parse_manifest).transpose()
+    }
+
+    /// Whether a table of ours that no manifest lists is there. One that is not ours is refused.
+    pub(crate) fn has(&self, table: &Table) -> Result<bool> {
+        match self.names.get(&table.name) {
+            Some(false) => Err(StoreError::Refused(format!(
+                "the database has a table `{}` that chainwake did not create",
+                table.name
+            ))),
+            known => Ok(known.is_some()),
+        }
     }
 
     fn is_ours(&self, name: &str) -> bool {

@@ -29,6 +29,10 @@ impl Database {
         self.connect(Role::Writer).await.map(drop)
     }
 
+    pub(crate) fn for_kept_data(&self) -> Self {
+        self.0.for_kept_data().map_or_else(|| self.clone(), Self)
+    }
+
     pub(crate) async fn listen(&self, wake: &tokio::sync::Notify) {
         self.0.listen(wake).await;
     }

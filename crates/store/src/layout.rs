@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use chainwake_schema::{Entity, EntityId, Field, Index, Kind, Schema, Type, Value};
+use chainwake_schema::{Entity, EntityId, Field, Index, Kind, Row, Schema, Type, Value};
 
 use crate::backend::{Dialect, Parameters, Statement};
 use crate::books::with_books;
@@ -11,6 +11,37 @@ use crate::books::with_books;
 const PREFIX: &str = "_chainwake";
 /// Starts the names of the tables of a rebuild.
 pub(crate) const SHADOW_PREFIX: &str = "_chainwake_next_";
+
+/// An id and its text.
+pub type Record = (String, String);
+
+/// A range of ids, which are in ASCII.
+#[derive(Clone)]
+pub struct Ids {
+    from: String,
+    before: String,
+}
+
+impl Ids {
+    /// Those that start with `prefix`.
+    pub fn starting(prefix: &str) -> Self {
+        Self { from: prefix.to_owned(), before: format!("{prefix}\u{7f}") }
+    }
+
+    /// Only those after this id.
+    pub fn after(self, id: &str) -> Self {
+        Self { from: self.from.max(format!("{id}\u{1}")), ..self }
+    }
+
+    /// Only those before this id.
+    pub fn before(self, id: &str) -> Self {
+        Self { before: self.before.min(id.to_owned()), ..self }
+    }
+}
+
+pub(crate) fn to_records(rows: Vec<Row>) -> Vec<Record> {
+    rows.iter().map(|row| (row[0].as_str().to_owned(), row[1].as_str().to_owned())).collect()
+}
 
 /// Where a schema's rows and the indexer's own records are.
 pub(crate) struct Layout {
@@ -188,6 +219,26 @@ impl Table {
             parameters: vec![Value::text(first_id)],
             columns: self.fields[..width].iter().map(|field| field.ty.kind.clone()).collect(),
         }
+    }
+
+    /// Selects up to `limit` records, in id order.
+    pub(crate) fn records(&self, dialect: &'static dyn Dialect, ids: &Ids, limit: usize) -> Statement {
+        let statement = self.select(dialect, "id, data", ids, vec![Kind::TEXT; 2]);
+        Statement {
+            sql: format!("{} ORDER BY id LIMIT {}", statement.sql, limit.min(i32::MAX as usize)),
+            ..statement
+        }
+    }
+
+    pub(crate) fn count(&self, dialect: &'static dyn Dialect, ids: &Ids) -> Statement {
+        self.select(dialect, "count(*)", ids, vec![Kind::INT])
+    }
+
+    fn select(&self, dialect: &'static dyn Dialect, what: &str, ids: &Ids, columns: Vec<Kind>) -> Statement {
+        let mut parameters = Parameters::new(dialect);
+        let [from, before] = [&ids.from, &ids.before].map(|id| parameters.bind(Value::text(id), &Kind::TEXT));
+        let sql = format!("SELECT {what} FROM {} WHERE id >= {from} AND id < {before}", self.quoted());
+        Statement { sql, parameters: parameters.values, columns }
     }
 
     pub(crate) fn delete(&self, dialect: &'static dyn Dialect, ids: Vec<Value>) -> Statement {

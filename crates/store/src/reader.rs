@@ -9,7 +9,7 @@ use deadpool::managed::{Manager, Metrics, Object, Pool, PoolError, RecycleError,
 use crate::backend::{ByteBudget, Connection, Role, Statement};
 use crate::catalog::{Catalog, Manifest, parse_record, read_records};
 use crate::error::{Result, StoreError};
-use crate::layout::{Layout, Table};
+use crate::layout::{Ids, Layout, Record, Table, to_records};
 use crate::planner::{Planner, Select};
 use crate::status::CHAIN_KEY;
 use crate::{Book, ChainStatus, Database};
@@ -39,7 +39,7 @@ pub struct Reader {
 /// Statements on one connection.
 pub struct Snapshot {
     pooled: Object<Connector>,
-    layout: Arc<Layout>,
+    pub(crate) layout: Arc<Layout>,
     budget: ByteBudget,
     /// The entities whose tables its statements have read, some more than once.
     pub entities_read: Vec<EntityId>,
@@ -145,17 +145,25 @@ impl Snapshot {
         self.query(&table.scan(self.layout.dialect, first_id, table.fields.len(), limit)).await
     }
 
-    /// The first ids of a book, with their texts.
-    pub async fn entries(&mut self, book: Book, limit: usize) -> Result<Vec<Row>> {
-        self.page(self.layout.book(book), "", limit).await
+    /// Up to `limit` records of a book.
+    pub async fn records(&mut self, book: Book, ids: &Ids, limit: usize) -> Result<Vec<Record>> {
+        let statement = self.layout.table(self.layout.book(book)).records(self.layout.dialect, ids, limit);
+        self.query(&statement).await.map(to_records)
+    }
+
+    /// How many records a book has with these ids.
+    pub async fn count_records(&mut self, book: Book, ids: &Ids) -> Result<u64> {
+        let statement = self.layout.table(self.layout.book(book)).count(self.layout.dialect, ids);
+        Ok(self.query(&statement).await?.first().and_then(|row| row[0].as_int()).unwrap_or(0) as u64)
     }
 
     /// What the tables were made from.
     pub async fn manifest(&mut self) -> Result<Manifest> {
-        Catalog::read(&mut *self.pooled.connection, self.layout.dialect)
-            .await?
-            .manifest
-            .ok_or(StoreError::NotIndexed)
+        self.catalog().await?.manifest.ok_or(StoreError::NotIndexed)
+    }
+
+    pub(crate) async fn catalog(&mut self) -> Result<Catalog> {
+        Catalog::read(&mut *self.pooled.connection, self.layout.dialect).await
     }
 
     /// The status of each chain, by name.
@@ -165,7 +173,7 @@ impl Snapshot {
 
     /// The status of each chain in the rebuild that is under way. Without one, there is none.
     pub async fn rebuilding_chains(&mut self) -> Result<Vec<ChainStatus>> {
-        match Catalog::read(&mut *self.pooled.connection, self.layout.dialect).await?.rebuild {
+        match self.catalog().await?.rebuild {
             Some(_) => self.chains_in(&self.layout.state.shadow()).await,
             None => Ok(Vec::new()),
         }
@@ -179,7 +187,7 @@ impl Snapshot {
             .collect()
     }
 
-    async fn query(&mut self, statement: &Statement) -> Result<Vec<Row>> {
+    pub(crate) async fn query(&mut self, statement: &Statement) -> Result<Vec<Row>> {
         self.pooled.is_busy = true;
         let rows = self.pooled.connection.query(statement, &mut self.budget).await?;
         self.pooled.is_busy = false;

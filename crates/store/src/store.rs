@@ -10,7 +10,8 @@ use crate::backend::{Connection, Role};
 use crate::cache::{Cache, id_of};
 use crate::catalog::{Catalog, Definition, parse_record, record};
 use crate::error::{Result, StoreError, WriteError};
-use crate::layout::{Layout, Table};
+use crate::history::History;
+use crate::layout::{Ids, Layout, Table};
 use crate::planner::{Plan, Planner, Select};
 use crate::sandbox::Sandbox;
 use crate::status::CHAIN_KEY;
@@ -46,6 +47,7 @@ pub struct Store {
     pub(crate) journal_changes: Changes,
     /// Non-unique indexes that may not exist yet, as positions in their entities' lists.
     deferred_indexes: Vec<(EntityId, usize)>,
+    pub(crate) history: History,
     pub(crate) sandbox: Option<Sandbox>,
     is_preview: bool,
 }
@@ -67,7 +69,7 @@ pub struct Write {
     pub after: Option<Row>,
 }
 
-async fn begin(database: &Database, role: Role) -> Result<(Box<dyn Connection>, Catalog)> {
+pub(crate) async fn begin(database: &Database, role: Role) -> Result<(Box<dyn Connection>, Catalog)> {
     let mut connection = database.connect(role).await?;
     connection.run(database.dialect().begin(role)).await?;
     let catalog = Catalog::read(&mut *connection, database.dialect()).await?;
@@ -85,9 +87,11 @@ impl Store {
     ) -> Result<Self> {
         let live = Layout::new(&definition.schema, database.dialect());
         let (mut connection, catalog) = runtime.block_on(begin(database, Role::Writer))?;
+        let history = History::of(&catalog)?;
         let (layout, is_new) =
             runtime.block_on(catalog.adopt(&mut *connection, live, definition, options))?;
         let mut store = Self::new(runtime, connection, layout, options.cache_bytes, is_new)?;
+        store.history = history;
         for (id, entity) in definition.schema.iter() {
             let deferred = entity.indexes.iter().enumerate().filter(|(_, index)| !index.unique);
             store.deferred_indexes.extend(deferred.map(|(at, _)| (id, at)));
@@ -99,9 +103,10 @@ impl Store {
     /// lock, and must not be committed. An insert may replace a row, since its block may be indexed already.
     pub fn preview(runtime: &Handle, database: &Database, definition: &Definition) -> Result<Self> {
         let (connection, catalog) = runtime.block_on(begin(database, Role::Preview))?;
+        let history = History::of(&catalog)?;
         catalog.manifest.ok_or(StoreError::NotIndexed)?.check_schema(definition)?;
         let layout = Layout::new(&definition.schema, database.dialect());
-        Ok(Self { is_preview: true, ..Self::new(runtime, connection, layout, usize::MAX, false)? })
+        Ok(Self { is_preview: true, history, ..Self::new(runtime, connection, layout, usize::MAX, false)? })
     }
 
     fn new(
@@ -124,6 +129,7 @@ impl Store {
             undo: Vec::new(),
             journal_changes: Changes::default(),
             deferred_indexes: Vec::new(),
+            history: History::default(),
             sandbox: None,
             is_preview: false,
         })
@@ -342,10 +348,7 @@ impl Store {
     }
 
     pub(crate) fn records(&mut self, table: &Table, prefix: &str) -> Result<Vec<Row>> {
-        let mut rows =
-            self.cache.writer.query(&table.scan(self.layout.dialect, prefix, 2, i32::MAX as usize))?;
-        rows.retain(|row| id_of(row).starts_with(prefix));
-        Ok(rows)
+        self.cache.writer.query(&table.records(self.layout.dialect, &Ids::starting(prefix), usize::MAX))
     }
 
     /// Starts to commit all writes, the journal and these checkpoints as one transaction.
@@ -355,6 +358,7 @@ impl Store {
         batch.journal = std::mem::take(&mut self.journal_changes);
         batch.state.upserts =
             chains.into_iter().map(|chain| record(&format!("{CHAIN_KEY}{}", chain.name), chain)).collect();
+        batch.history = std::mem::take(&mut self.history.unwritten);
         batch.commit = true;
         self.cache.writer.send(batch)
     }

@@ -12,6 +12,7 @@ use crate::backend::{ByteBudget, Connection, Role, Statement};
 use crate::catalog::record;
 use crate::commits::{STAMPS_KEY, Stamps};
 use crate::error::{Result, StoreError};
+use crate::history::History;
 use crate::layout::{Layout, Table};
 
 /// Building an index may take this long many times over, so it is shown and not cut short.
@@ -30,6 +31,7 @@ pub(crate) struct Changes {
 pub(crate) struct Batch {
     pub(crate) entities: Vec<(EntityId, Changes)>,
     pub(crate) journal: Changes,
+    pub(crate) history: Vec<Row>,
     pub(crate) state: Changes,
     pub(crate) statements: Vec<String>,
     pub(crate) commit: bool,
@@ -133,6 +135,10 @@ impl Writer {
 impl Drop for Writer {
     fn drop(&mut self) {
         drop(self.session.blocking_lock());
+        // That task lets go of the connection a moment after it unlocks it.
+        while Arc::strong_count(&self.session) > 1 {
+            std::thread::yield_now();
+        }
     }
 }
 
@@ -159,6 +165,9 @@ impl Session {
             self.apply(layout.table(entity), changes).await?;
         }
         self.apply(&layout.journal, batch.journal).await?;
+        if !batch.history.is_empty() {
+            self.connection.insert(&History::table(), &batch.history).await?;
+        }
         if batch.commit {
             batch.state.upserts.push(record(STAMPS_KEY, &self.stamps));
             self.stamps.commit += 1;

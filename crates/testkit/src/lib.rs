@@ -5,11 +5,13 @@
 
 mod anvil;
 mod client;
+mod host;
 mod node;
 mod postgres;
 mod process;
 pub mod recorded;
 mod sim;
+mod sinks;
 mod stores;
 
 pub use alloy_primitives::{I256, U256};
@@ -17,7 +19,8 @@ pub use anvil::{Anvil, Clock, Dao, Exchange};
 pub use client::{http_client, query_postgres, rpc};
 pub use node::{Faults, NodeSpec, REVERTING, call_result};
 pub use postgres::{Postgres, TestDatabase, postgres_database};
-pub use process::repo_root;
+pub use process::{free_port, repo_root};
 pub use recorded::{ReplayNode, shared_dir};
 pub use sim::{ChainSpec, SimChain, SimNode, TRANSFER_TOPIC, Transfer};
+pub use sinks::{Delivery, Redis, Webhook};
 pub use stores::TestStore;

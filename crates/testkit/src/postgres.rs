@@ -1,7 +1,6 @@
 //! Throw-away PostgreSQL clusters and databases.
 
 use std::fs;
-use std::net::TcpListener;
 use std::os::unix::{fs::chown, process::CommandExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,7 +9,7 @@ use nix::unistd::{Uid, User};
 use tempfile::TempDir;
 
 use crate::client::{query_postgres, try_query_postgres};
-use crate::process::{run, try_run};
+use crate::process::{free_port, run, try_run};
 
 /// A cluster with default settings, on loopback. Dropping it stops and deletes it.
 pub struct Postgres {
@@ -174,10 +173,6 @@ fn create_database(cluster_url: &str, admin_url: &str, options: &str) -> String 
     query_postgres(admin_url, &format!("CREATE DATABASE {name} {options}"));
     let (server, _) = cluster_url.rsplit_once('/').expect("the URL names a database");
     format!("{server}/{name}")
-}
-
-fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").and_then(|socket| socket.local_addr()).expect("find a free port").port()
 }
 
 /// Looks on `PATH`, then where Debian keeps the server's programs, newest version first.

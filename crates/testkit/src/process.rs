@@ -1,5 +1,6 @@
 //! Finding and running the programs that fixtures are made of.
 
+use std::net::TcpListener;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -23,4 +24,9 @@ pub(crate) fn try_run(command: &mut Command) -> Result<(), String> {
 /// Runs a command that must succeed.
 pub(crate) fn run(command: &mut Command) {
     try_run(command).unwrap_or_else(|error| panic!("{error}"));
+}
+
+/// A loopback port that was free a moment ago.
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").and_then(|it| it.local_addr()).expect("bind a loopback port").port()
 }

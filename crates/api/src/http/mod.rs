@@ -3,6 +3,7 @@
 mod graphiql;
 mod graphql;
 mod socket;
+mod submissions;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -55,6 +56,8 @@ impl Api {
             .route("/app", get(Redirect::temporary("app/")))
             .route("/graphql", get(graphql::get).post(graphql::post))
             .route("/graphiql/{asset}", get(graphiql::asset))
+            .route("/submissions", get(submissions::describe).post(submissions::submit))
+            .route("/transactions/{chain}/{hash}", get(submissions::transaction))
             .route("/health", get("ok\n"))
             .route("/ready", get(ready))
             .route(

@@ -34,6 +34,11 @@ pub(crate) enum Root {
         is_squid: bool,
         fields: Vec<(Name, Name)>,
     },
+    Transaction {
+        chain: String,
+        hash: String,
+        fields: Vec<(Name, Name)>,
+    },
 }
 
 /// The rows of one entity, or of an interface's entities merged.
@@ -73,7 +78,7 @@ impl Root {
         let of =
             |listing: &Listing| listing.members.iter().map(|fetch| 1 + fetch.children.len()).sum::<usize>();
         match self {
-            Self::Typename(_) | Self::Introspection => 0,
+            Self::Typename(_) | Self::Introspection | Self::Transaction { .. } => 0,
             Self::Status { .. } => 1,
             Self::One(listing) | Self::Many(listing) => of(listing),
             Self::Connection { listing, needs_total, .. } => of(listing) + usize::from(*needs_total),
@@ -134,6 +139,12 @@ impl<'a> Planner<'a> {
             Some(entity) => fetch(entity).map(Listing::of),
             None => root.members.iter().copied().map(fetch).collect::<Result<_>>().map(Listing::merging),
         };
+        let fields = || {
+            self.collect(&root.ty, selections)
+                .into_iter()
+                .map(|group| (group.key.clone(), group.field.name.clone()))
+                .collect()
+        };
         Ok(match root.form {
             Form::List => Root::Many(listing(&|entity| {
                 self.fetch(entity, "id", self.query(entity, field)?, selections)
@@ -159,11 +170,16 @@ impl<'a> Planner<'a> {
                 Root::Connection { listing, parts, after, first: first as usize, needs_rows, needs_total }
             }
             Form::SquidStatus | Form::ChainStatus => {
-                let fields = self
-                    .collect(&root.ty, selections)
-                    .into_iter()
-                    .map(|group| (group.key.clone(), group.field.name.clone()));
-                Root::Status { is_squid: root.form == Form::SquidStatus, fields: fields.collect() }
+                Root::Status { is_squid: root.form == Form::SquidStatus, fields: fields() }
+            }
+            Form::Transaction => {
+                let [chain, hash] =
+                    ["chain", "hash"].map(|name| self.argument(field, name).map(|it| it.as_str().to_owned()));
+                Root::Transaction {
+                    chain: chain.unwrap_or_default(),
+                    hash: hash.unwrap_or_default(),
+                    fields: fields(),
+                }
             }
         })
     }

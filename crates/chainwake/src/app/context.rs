@@ -69,6 +69,11 @@ impl Context<'_> {
         Ok(self.0.track(contract, address)?)
     }
 
+    /// Sends JSON to the sink of this topic, once this block is final.
+    pub fn emit(&self, topic: &str, payload: &impl Serialize) -> Result<()> {
+        Ok(self.0.emit(topic, serde_json::to_value(payload)?)?)
+    }
+
     /// Sets a timer on this chain.
     pub fn schedule(&self, name: &str, due: Due, payload: &impl Serialize) -> Result<()> {
         Ok(self.0.schedule(name, due, serde_json::to_value(payload)?)?)

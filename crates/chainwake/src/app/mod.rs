@@ -13,6 +13,7 @@ use chainwake_engine::{ChainIdentity, Interval, Task};
 use chainwake_schema::DateTime;
 use chainwake_source::Block;
 use chainwake_source::evm::{Log, Receipt, Transaction};
+use chainwake_submissions::Submission;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
@@ -31,6 +32,7 @@ pub struct App {
     events: Vec<EventHandler>,
     timers: Vec<(String, Handler)>,
     intervals: Vec<(Interval, Handler)>,
+    submissions: Vec<(String, Handler)>,
     setups: Vec<Handler>,
 }
 
@@ -158,6 +160,20 @@ impl App {
             _ => Ok(()),
         });
         self.timers.push((name.to_owned(), handler));
+        self
+    }
+
+    /// Runs when a submission of this kind is accepted, and at each change of its status or finality.
+    pub fn on_submission(
+        mut self,
+        kind: &str,
+        handler: impl Fn(&Submission, &Context<'_>) -> Result<()> + Send + Sync + 'static,
+    ) -> Self {
+        let handler: Handler = Box::new(move |task, context| match task {
+            Task::Submission { submission, .. } => handler(submission, context),
+            _ => Ok(()),
+        });
+        self.submissions.push((kind.to_owned(), handler));
         self
     }
 

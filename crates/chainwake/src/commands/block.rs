@@ -7,7 +7,7 @@ use chainwake_engine::Preview;
 use chainwake_schema::Schema;
 use chainwake_source::Block;
 use chainwake_source::evm::{Arg, Contracts, Event};
-use chainwake_store::{Database, Write};
+use chainwake_store::{Book, Database, Write};
 use serde_json::{Value as Json, json};
 use tokio::runtime::Handle;
 
@@ -31,7 +31,7 @@ pub(super) async fn block(files: ProjectFiles, number: u64, chain: Option<String
         "timestamp": header.map(|(_, timestamp)| timestamp),
         "events": block.events.iter().map(|event| event_json(event, &block, &contracts)).collect::<Json>(),
         "undecodable": block.undecodable.iter().map(|position| &block.logs[*position]).collect::<Vec<_>>(),
-        "writes": writes.iter().map(|write| write_json(write, &schema)).collect::<Json>(),
+        "writes": writes.iter().filter(|write| schema[write.entity].name != Book::Submissions.table()).map(|write| write_json(write, &schema)).collect::<Json>(),
         "error": error.as_ref().map(ToString::to_string),
     }))?)?;
     Ok(if error.is_some() { ExitCode::FAILURE } else { ExitCode::SUCCESS })

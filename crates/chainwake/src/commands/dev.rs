@@ -33,7 +33,7 @@ pub(super) async fn dev(files: ProjectFiles, server: &Server, terminal: &Termina
         "other commands see these rows with --database {}",
         files.database.as_deref().unwrap_or_default()
     );
-    serve::start(&files, files.database()?, server, None).await?;
+    serve::start(&files, files.database()?, server, (None, files.reception().unwrap_or_default())).await?;
     stop.run_until_cancelled(follow_files(&files, terminal)).await;
     Ok(())
 }

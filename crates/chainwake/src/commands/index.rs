@@ -25,7 +25,13 @@ pub(super) async fn index(
     let (started, stop) = (Instant::now(), stop_signal()?);
     let Some(project) = stop.run_until_cancelled(load(&files)).await.transpose()? else { return Ok(()) };
     if let Some(server) = server {
-        serve::start(&files, project.database.clone(), server, files.schema_if_present()?).await?;
+        serve::start(
+            &files,
+            project.database.clone(),
+            server,
+            (files.schema_if_present()?, files.reception()?),
+        )
+        .await?;
     }
     tracing::info!("indexing into {}", project.database);
     let store = StoreOptions {

@@ -43,6 +43,7 @@ const TEMPLATES: &[Template] = &[
     template!("erc20", &["RPC_URL"]),
     template!("governance", &["RPC_URL"], "public/index.html", "public/app.js", "public/style.css"),
     template!("uniswap", &["RPC_URL"]),
+    template!("orders", &["RPC_URL"], "Shop.sol", "public/index.html", "public/app.js"),
     template!("multichain", &["MAINNET_RPC_URL", "BASE_RPC_URL"]),
 ];
 
@@ -72,7 +73,7 @@ pub(super) fn init(options: &Init) -> Result<()> {
         first += &format!("Set {} in {}.\n", unset.join(" and "), directory.join(".env").display());
     }
     if options.address.is_none()
-        && (options.abi.is_some() || options.template.eq_ignore_ascii_case("governance"))
+        && (options.abi.is_some() || ["governance", "orders"].contains(&&*options.template.to_lowercase()))
     {
         first += &format!("Set the contract's `address` in {}.\n", directory.join(CONFIG_FILE).display());
     }

@@ -4,7 +4,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use chainwake_api::{Access, Api, Request, Settings};
-use chainwake_store::{Book, ChainStatus, Reader};
+use chainwake_engine::SinkStatus;
+use chainwake_store::{Book, ChainStatus, Ids, Reader};
 use indicatif::HumanDuration;
 use serde_json::json;
 
@@ -17,7 +18,10 @@ const SHOWN_SKIPS: usize = 20;
 pub(super) async fn query(files: &ProjectFiles, query: String, variables: Option<&str>) -> Result<ExitCode> {
     let variables =
         variables.map(serde_json::from_str).transpose().context("--variables is not a JSON object")?;
-    let api = Api::new(files.database()?, Settings::default());
+    let api = Api::new(
+        files.database()?,
+        Settings { reception: files.reception().unwrap_or_default(), ..Settings::default() },
+    );
     // With the database's own words, which a response would leave out.
     api.chains().await?;
     match api.execute(&Request { query, variables, ..Request::default() }, Access::Full).await {
@@ -27,15 +31,23 @@ pub(super) async fn query(files: &ProjectFiles, query: String, variables: Option
 }
 
 pub(super) async fn status(files: &ProjectFiles, as_json: bool) -> Result<()> {
-    let reader = Reader::open(&files.database()?, Default::default()).await?;
+    let database = files.database()?;
+    let reader = Reader::open(&database, Default::default()).await?;
     let mut snapshot = reader.snapshot(usize::MAX).await?;
     let (chains, rebuild) = (snapshot.chains().await?, snapshot.rebuilding_chains().await?);
-    let skipped = snapshot.entries(Book::Skipped, SHOWN_SKIPS).await?;
-    let skipped: Vec<_> = skipped.iter().map(|row| row[1].as_str()).collect();
+    let skipped = snapshot.records(Book::Skipped, &Ids::starting(""), SHOWN_SKIPS).await?;
+    let skipped: Vec<_> = skipped.into_iter().map(|(_, error)| error).collect();
+    let sinks = SinkStatus::read(&database, &mut snapshot).await?;
     if !as_json {
         let rebuild = rebuild.iter().map(|chain| format!("rebuild of {}", describe(chain)));
         let skipped = skipped.iter().map(|error| format!("skipped: {error}"));
-        return chains.iter().map(describe).chain(rebuild).chain(skipped).try_for_each(print);
+        return chains
+            .iter()
+            .map(describe)
+            .chain(rebuild)
+            .chain(sinks.iter().map(describe_sink))
+            .chain(skipped)
+            .try_for_each(print);
     }
     let to_json = |chain: &ChainStatus| {
         let mut fields = json!(chain);
@@ -43,7 +55,17 @@ pub(super) async fn status(files: &ProjectFiles, as_json: bool) -> Result<()> {
         fields
     };
     let [chains, rebuild] = [chains, rebuild].map(|chains| chains.iter().map(to_json).collect::<Vec<_>>());
-    print(serde_json::to_string_pretty(&json!({ "chains": chains, "rebuild": rebuild, "skipped": skipped }))?)
+    print(serde_json::to_string_pretty(
+        &json!({ "chains": chains, "rebuild": rebuild, "sinks": sinks, "skipped": skipped }),
+    )?)
+}
+
+fn describe_sink(SinkStatus { topic, backlog, problem }: &SinkStatus) -> String {
+    format!(
+        "sink {topic}: {backlog} messages wait\n  {:<10} {}",
+        "problem",
+        problem.as_deref().unwrap_or("none")
+    )
 }
 
 fn describe(chain: &ChainStatus) -> String {

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use chainwake_api::{Api, Limits, Settings};
 use chainwake_schema::Schema;
 use chainwake_store::{Database, ReaderOptions, StoreError};
+use chainwake_submissions::{Auth, ReceptionOptions};
 use tokio::net::TcpListener;
 
 use super::stop_signal;
@@ -23,7 +24,7 @@ pub(super) async fn start(
     files: &ProjectFiles,
     database: Database,
     server: &Server,
-    local_schema: Option<Arc<Schema>>,
+    (local_schema, reception): (Option<Arc<Schema>>, ReceptionOptions),
 ) -> Result<Arc<Api>> {
     let environment = Environment::read(&files.directory)?;
     let defaults = ReaderOptions::default();
@@ -38,10 +39,18 @@ pub(super) async fn start(
         reader: ReaderOptions { statement_time, connections },
         token: environment.get("CHAINWAKE_TOKEN").unwrap_or_default(),
         local_schema,
+        reception: ReceptionOptions {
+            trusted_rate: server.limits.max_token_rate.map_or(reception.trusted_rate, NonZeroU32::get),
+            public_rate: server.limits.max_public_rate.map_or(reception.public_rate, NonZeroU32::get),
+            ..reception
+        },
         hides_squid_status: server.no_squid_status,
         public_folder: Some(files.directory.join(PUBLIC_FOLDER)).filter(|folder| folder.is_dir()),
         node_modules: files.directory.join("node_modules"),
     };
+    if settings.token.is_empty() && settings.reception.kinds.values().any(|kind| kind.auth == Auth::Token) {
+        tracing::warn!("CHAINWAKE_TOKEN is not set, so every submission with `auth: token` is refused");
+    }
     let (host, port) = (
         server.host,
         server.port.or(environment.number(&["GQL_PORT", "GRAPHQL_SERVER_PORT"])?).unwrap_or(DEFAULT_PORT),
@@ -81,7 +90,8 @@ fn limits(options: &LimitOptions) -> Limits {
 
 pub(super) async fn serve(files: &ProjectFiles, server: &Server) -> Result<()> {
     let stop = stop_signal()?;
-    let api = start(files, files.database()?, server, files.schema_if_present()?).await?;
+    let api =
+        start(files, files.database()?, server, (files.schema_if_present()?, files.reception()?)).await?;
     // What may pass is logged and waited for. What will not, such as a wrong password, is better said at once.
     if let Some(Err(error @ StoreError::Refused(_))) = stop.run_until_cancelled(api.chains()).await {
         return Err(error.into());

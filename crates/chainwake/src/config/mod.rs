@@ -1,6 +1,7 @@
 //! `chainwake.yaml`. Values are worked out when a command needs them, so `serve` needs no node's URL.
 
 mod environment;
+mod offchain;
 mod setting;
 mod subsquid;
 
@@ -20,6 +21,7 @@ use serde::Deserialize;
 use serde_saphyr::Spanned;
 
 pub(crate) use self::environment::Environment;
+use self::offchain::{KindEntry, SinkEntry};
 use self::setting::{Document, Setting};
 
 pub(crate) const CONFIG_FILE: &str = "chainwake.yaml";
@@ -28,6 +30,8 @@ pub(crate) const WORK_FOLDER: &str = ".chainwake";
 const DEFAULT_DATABASE: &str = "sqlite:data/chainwake.sqlite";
 /// A node on this machine costs nothing to ask, and someone is probably watching.
 const LOOPBACK_POLL: Duration = Duration::from_millis(100);
+
+type Entries<T> = Spanned<BTreeMap<String, Spanned<T>>>;
 
 pub(crate) struct Config {
     directory: PathBuf,
@@ -39,9 +43,12 @@ pub(crate) struct Config {
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct File {
     database: Option<Setting>,
+    name: Option<Setting>,
     on_error: Option<Setting>,
-    chains: Spanned<BTreeMap<String, Spanned<ChainEntry>>>,
-    contracts: Spanned<BTreeMap<String, Spanned<ContractEntry>>>,
+    submissions: Option<Entries<KindEntry>>,
+    sinks: Option<Entries<SinkEntry>>,
+    chains: Entries<ChainEntry>,
+    contracts: Entries<ContractEntry>,
 }
 
 #[derive(Deserialize)]
@@ -222,11 +229,7 @@ impl Config {
     }
 
     /// Names appear in handlers, logs and the database, so they are kept plain.
-    fn named<'a, T>(
-        &self,
-        entries: &'a Spanned<BTreeMap<String, Spanned<T>>>,
-        what: &str,
-    ) -> Result<&'a BTreeMap<String, Spanned<T>>> {
+    fn named<'a, T>(&self, entries: &'a Entries<T>, what: &str) -> Result<&'a BTreeMap<String, Spanned<T>>> {
         let is_plain = |name: &str| {
             (1..=64).contains(&name.len())
                 && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use alloy_primitives::keccak256;
 use anyhow::Result;
-use chainwake_engine::{EventInterest, Interests, OnError};
+use chainwake_engine::{EventInterest, Interests, Offchain, OnError};
 use chainwake_script::Names;
 use chainwake_source::evm::{AbiType, Addresses, Param};
 
@@ -17,6 +17,7 @@ pub(super) fn of(
     names: &Names,
     chains: &[ChainConfig],
     on_error: OnError,
+    offchain: &Offchain,
 ) -> Result<String> {
     let mut text = String::new();
     for EventInterest { contract, event, .. } in &interests.events {
@@ -27,6 +28,13 @@ pub(super) fn of(
             event.topic.is_some(),
             describe(&event.params)
         )?;
+    }
+    for (name, kind) in &offchain.kinds {
+        let (contract, event) = kind.event.clone().unwrap_or_default();
+        writeln!(text, "{name} {contract} {event}")?;
+    }
+    for (contract, event) in offchain.events.iter().filter(|_| !offchain.kinds.is_empty()) {
+        writeln!(text, "{contract} {} {}", event.signature, describe(&event.params))?;
     }
     for (contract, abi) in &names.abis {
         for function in abi.functions.iter().filter(|function| code.contains(&format!(".{}", function.name)))

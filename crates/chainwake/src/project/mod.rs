@@ -4,6 +4,7 @@ mod chains;
 mod codeless;
 mod editor;
 mod fingerprint;
+mod offchain;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -129,11 +130,12 @@ impl ProjectFiles {
         let (program, code) = self.program(&declared)?;
         let may_track = self.app.is_some() || code.contains("track");
         chains::check_deployments(config, &chains, program.interests(), may_track)?;
-        let fingerprint = fingerprint::of(code, program.interests(), names, &chains, on_error)?;
+        let offchain = offchain::offchain(&declared, &chains, program.interests(), with_nodes)?;
+        let fingerprint = fingerprint::of(code, program.interests(), names, &chains, on_error, &offchain)?;
         let chains = chains.into_iter().map(|chain| chains::subscribe(chain, program.interests())).collect();
         let definition =
             Definition { schema: names.schema.clone(), schema_text: declared.schema_text, fingerprint };
-        Ok(Project { database, definition, program, chains, on_error })
+        Ok(Project { database, definition, program, chains, on_error, offchain })
     }
 
     /// The handlers, and a text that changes when they do.

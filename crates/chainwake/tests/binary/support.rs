@@ -233,6 +233,11 @@ impl Running {
         self.wait_for_log("serving GraphQL at ")
     }
 
+    /// The URL of any path on its server.
+    pub(crate) fn url(&self, path: &str) -> String {
+        self.graphql_url().replace("/graphql", path)
+    }
+
     pub(crate) fn has_ended(&mut self) -> bool {
         self.child.try_wait().unwrap().is_some()
     }
@@ -279,4 +284,8 @@ pub(crate) fn run_node_script(script: &str, arguments: &[&str]) {
     let script = repo_root().join("crates/chainwake/tests/clients").join(script);
     let output = Command::new("timeout").args(["120", "node"]).arg(script).args(arguments).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
+}
+
+pub(crate) fn get(url: &str) -> (u16, Json) {
+    send(|client| client.get(url))
 }

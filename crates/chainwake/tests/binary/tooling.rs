@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::support::{ERC20_QUERY, Project, erc20_truth, post, wait_for};
 
-const TEMPLATES: [&str; 4] = ["erc20", "governance", "multichain", "uniswap"];
+const TEMPLATES: [&str; 5] = ["erc20", "governance", "multichain", "orders", "uniswap"];
 
 fn new_project(template: &str) -> Project {
     let project = Project::empty();

@@ -1,6 +1,7 @@
 //! All that a handler can do. Whatever it changes is a row in the store, and is undone like any other.
 
 mod asking;
+mod outbox;
 mod timers;
 mod tracked;
 
@@ -18,6 +19,9 @@ use crate::ChainIdentity;
 use crate::scout::{Guesses, Scout};
 use crate::world::{ChainView, Halt, World};
 
+const NUMBERS_PER_POSITION: u64 = 100_000_000;
+const MAX_PAYLOAD_BYTES: usize = 1 << 20;
+
 /// The handlers' hold on the store and the chains.
 pub struct Context {
     pub(crate) world: Rc<World>,
@@ -28,7 +32,8 @@ pub struct Context {
     pub(crate) newly_tracked: RefCell<Vec<Address>>,
     /// Why the block cannot go on, whatever a handler makes of the error that it got.
     pub(crate) interruption: RefCell<Option<Halt>>,
-    numbers_given: Cell<u32>,
+    /// The next number for a row of the books, and for a message.
+    numbers: Cell<[u64; 2]>,
     waited: Cell<Duration>,
 }
 
@@ -68,7 +73,7 @@ impl Context {
             used: RefCell::default(),
             newly_tracked: RefCell::default(),
             interruption: RefCell::default(),
-            numbers_given: Cell::new(0),
+            numbers: Cell::default(),
             waited: Cell::default(),
         })
     }
@@ -106,13 +111,25 @@ impl Context {
     pub(crate) fn enter(&self, chain: usize, bounds: Bounds, block: Option<&Block>) {
         let block = block.map(|block| (block.id(), block.timestamp));
         self.place.set(Some(Place { chain, bounds, block, event: 0 }));
-        self.numbers_given.set(0);
+        self.start_numbers(0);
         self.newly_tracked.borrow_mut().clear();
     }
 
+    /// What comes after a block is numbered by its own position, so that it does not matter when it came.
+    pub(crate) fn start_numbers(&self, position: u64) {
+        self.numbers.set([position * NUMBERS_PER_POSITION; 2]);
+    }
+
     /// Tells apart the rows that one block adds to the books.
-    pub(crate) fn next_number(&self) -> u32 {
-        self.numbers_given.replace(self.numbers_given.get() + 1)
+    pub(crate) fn next_number(&self) -> u64 {
+        let [row, message] = self.numbers.get();
+        self.numbers.replace([row + 1, message])[0]
+    }
+
+    /// Counted apart, so that a message keeps its key if the code gains a timer.
+    fn next_message_number(&self) -> u64 {
+        let [row, message] = self.numbers.get();
+        self.numbers.replace([row, message + 1])[1]
     }
 
     fn here(&self) -> Result<(Place, &ChainView), Refusal> {

@@ -9,10 +9,9 @@ use chainwake_store::{Book, StoreError};
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::{Context, Refusal};
+use super::{Context, MAX_PAYLOAD_BYTES, Refusal};
 use crate::world::{Halt, Leg};
 
-const MAX_PAYLOAD_BYTES: usize = 1 << 20;
 const BY_HEIGHT: &str = "block";
 const BY_TIME: &str = "time";
 
@@ -52,7 +51,7 @@ impl Context {
             Due::Time(time) => (BY_TIME, time),
         };
         let count = self.next_number();
-        let id = format!("{}:{kind}:{target:020}:{first:012}:{count:010}", chain.config.name);
+        let id = format!("{}:{kind}:{target:020}:{first:012}:{count:016}", chain.config.name);
         let text =
             serde_json::to_string(&Timer { name: name.into(), payload }).expect("JSON has string keys");
         // What is stored must be readable, and reading limits the depth.
@@ -106,7 +105,10 @@ impl Context {
         self.enter(chain, leg.bounds, None);
         let [by_height, by_time] = self.next_timers(name);
         let multiples = interests.intervals_on(name).map(|(_, every)| quiet.start.next_multiple_of(every));
-        let height = multiples.chain(by_height.map(|(height, _)| height.max(quiet.start))).min();
+        let noticed =
+            self.world.chains[chain].history.borrow_mut().first_height(&mut self.store(), quiet.start)?;
+        let height =
+            multiples.chain(noticed).chain(by_height.map(|(height, _)| height.max(quiet.start))).min();
         let is_inside = |block: &Block| quiet.contains(&block.number);
         let stop = height.filter(|height| quiet.contains(height)).map(|height| self.first_block(height, 0));
         let stop = stop.transpose()?.filter(is_inside);

@@ -2,7 +2,7 @@
 
 use alloy_primitives::Address;
 use chainwake_schema::names::suggestion;
-use chainwake_source::evm::Addresses;
+use chainwake_source::evm::{Addresses, Chain};
 use chainwake_store::{Book, StoreError};
 
 use super::{Context, Refusal};
@@ -46,7 +46,18 @@ impl Context {
         if !chain.is_tracked[handler] {
             return Ok(true);
         }
-        let contract = &self.world.program.interests().events[handler].contract;
-        Ok(self.store().look_up(Book::Tracked, &id(&chain.config.name, contract, address))?.is_some())
+        self.is_at(&chain.config, &self.world.program.interests().events[handler].contract, address)
+    }
+
+    /// Whether this contract is at this address.
+    pub(crate) fn is_at(&self, chain: &Chain, contract: &str, address: &Address) -> Result<bool, StoreError> {
+        Ok(match chain.deployments.get(contract) {
+            Some(Addresses::Tracked) => {
+                self.store().look_up(Book::Tracked, &id(&chain.name, contract, address))?.is_some()
+            }
+            Some(Addresses::Listed(listed)) => listed.contains(address),
+            Some(Addresses::Any) => true,
+            None => false,
+        })
     }
 }

@@ -1,11 +1,13 @@
 //! Handlers that use all that the engine offers. What they learn goes into digests that depend on its order.
 
 use std::error::Error;
+use std::time::Duration;
 
 use alloy_primitives::{Address, B256};
-use chainwake_engine::{ChainIdentity, Context, Due, EventInterest, Interests, Interval, Task};
+use chainwake_engine::{ChainIdentity, Context, Due, EventInterest, Interests, Interval, Offchain, Task};
 use chainwake_source::Block;
 use chainwake_source::evm::Abi;
+use chainwake_submissions::{Auth, Kind, Status};
 use chainwake_testkit::{ChainSpec, REVERTING, SimChain, call_result};
 use serde_json::json;
 
@@ -24,6 +26,8 @@ pub(crate) enum Style {
     Everything,
     /// Batches, with calls and skipped errors.
     Batches,
+    /// Submissions and messages, with calls and skipped errors.
+    Orders,
 }
 
 type Outcome = Result<(), Box<dyn Error>>;
@@ -32,15 +36,37 @@ fn sample_chain() -> SimChain {
     SimChain::new(ChainSpec { seed: CHAIN_SEED, accounts: 8, tokens: TOKENS, ..ChainSpec::default() })
 }
 
+fn transfers(contract: &str) -> EventInterest {
+    let mut abi = Abi::default();
+    abi.add_signature("event Transfer(address indexed from, address indexed to, uint256 value)").unwrap();
+    EventInterest::new(contract, &abi.events[0])
+}
+
 impl Style {
+    pub(crate) fn offchain(self) -> Offchain {
+        let event = transfers("Token").event;
+        let kind = Kind {
+            auth: Auth::Token,
+            event: Some(("Token".into(), event.signature.clone())),
+            drop_after: Duration::from_millis(300),
+        };
+        match self {
+            Self::Orders => Offchain {
+                kinds: [("order".into(), kind)].into(),
+                events: vec![("Token".into(), event)],
+                sinks: [("orders".into(), None)].into(),
+                is_passive: false,
+            },
+            _ => Offchain::default(),
+        }
+    }
+
     pub(crate) fn interests(self) -> Interests {
-        let mut abi = Abi::default();
-        abi.add_signature("event Transfer(address indexed from, address indexed to, uint256 value)").unwrap();
-        let transfers = |contract| EventInterest::new(contract, &abi.events[0]);
         if self != Self::Everything {
             return Interests {
                 events: vec![transfers("Token")],
                 takes_batches: self == Self::Batches,
+                submissions: self.offchain().kinds.into_keys().collect(),
                 ..Interests::default()
             };
         }
@@ -55,6 +81,7 @@ impl Style {
                 EventInterest { wants_transaction: true, wants_receipt: true, ..some },
             ],
             takes_batches: false,
+            submissions: Vec::new(),
             timers: vec!["timer".into()],
             intervals: vec![
                 Interval { chain: None, every: 23 },
@@ -94,6 +121,31 @@ pub(crate) fn handle(style: Style, task: Task<'_>, context: &Context) -> Outcome
                     1..5 => call(context, chain, block, 1)?,
                     _ => drop(digest(context, chain, &block.hash)?),
                 }
+            }
+        }
+        Task::Submission { chain, submission, events } => {
+            // The cell counts the times that it was told of a success, which must be once at most.
+            let (id, has_succeeded) =
+                (format!("order-{}", submission.hash), submission.status == Status::Succeeded);
+            assert_eq!(has_succeeded, !events.is_empty());
+            let successes = cell(&mut context.store(), &id)?.unwrap_or(0)
+                + i64::from(has_succeeded && !submission.is_final);
+            set(&mut context.store(), &id, Some(successes))?;
+            let value = digest(context, chain, &submission.hash)?;
+            context.emit("orders", json!([submission.data, submission.status, value]))?;
+            if value % 4 == 0 {
+                digest(
+                    context,
+                    chain,
+                    &B256::left_padding_from(&context.call(Address::repeat_byte(7), [2].into(), None)?[..32]),
+                )?;
+            }
+        }
+        Task::Event { chain, block, event, .. } if style == Style::Orders => {
+            let value = digest(context, chain, &block.logs[event.log].transaction_hash)?;
+            context.emit("orders", json!(value))?;
+            if value % 29 == 0 {
+                return Err(ON_PURPOSE.into());
             }
         }
         Task::Block { chain, block, .. } => call(context, chain, block, block.timestamp)?,

@@ -9,13 +9,14 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use chainwake_engine::{
-    ChainIdentity, Context, Error, HandlerError, Handlers, Indexer, Interests, OnError, Options, Program,
-    Progress, Project, Task, Until,
+    ChainIdentity, Context, Error, HandlerError, Handlers, Indexer, Interests, Offchain, OnError, Options,
+    Program, Progress, Project, Task, Until,
 };
 use chainwake_schema::{EntityId, Row, Schema, Value};
 use chainwake_source::evm::{Addresses, Arg, Chain, Contracts, Finality, Subscription};
 use chainwake_source::{Block, Timing};
 use chainwake_store::{ChainStatus, Database, Definition, Reader, Store, WriteError};
+use chainwake_submissions::{Claim, Registry};
 use chainwake_testkit::{ChainSpec, NodeSpec, SimChain, SimNode, TestStore};
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
@@ -55,6 +56,7 @@ pub(crate) struct Rig {
     /// Counts events down. The indexer dies, with nothing more committed, when it reaches zero.
     pub(crate) fuse: Arc<AtomicI64>,
     style: Style,
+    is_passive: bool,
     handler: Handler,
     archive: tempfile::TempDir,
     running: Option<Running>,
@@ -186,6 +188,7 @@ impl Rig {
             store,
             fuse: Arc::default(),
             style: Style::Plain,
+            is_passive: false,
             handler,
             archive,
             running: None,
@@ -259,6 +262,7 @@ impl Rig {
             definition,
             program,
             chains: self.configs.clone(),
+            offchain: Offchain { is_passive: self.is_passive, ..self.style.offchain() },
             on_error: if self.style == Style::Plain { OnError::Stop } else { OnError::Skip },
         };
         let stop = CancellationToken::new();
@@ -267,6 +271,13 @@ impl Rig {
             progress: indexer.progress(),
             thread: std::thread::spawn(move || indexer.run()),
             stop,
+        });
+    }
+
+    /// Files a claim as the API does.
+    pub(crate) fn submit(&self, claim: Claim) {
+        wait_until("the claim to be filed", || {
+            RUNTIME.block_on(Registry::new(&self.database()).file(std::slice::from_ref(&claim))).is_ok()
         });
     }
 
@@ -347,10 +358,19 @@ impl Rig {
                 .into_iter()
                 .map(move |row| format!("{table} {row:?}"))
         };
-        ["seen", "cell", "badge", "_chainwake_timer", "_chainwake_tracked", "_chainwake_skipped"]
-            .into_iter()
-            .flat_map(rows)
-            .collect()
+        [
+            "seen",
+            "cell",
+            "badge",
+            "_chainwake_timer",
+            "_chainwake_tracked",
+            "_chainwake_skipped",
+            "_chainwake_submission",
+            "_chainwake_outbox",
+        ]
+        .into_iter()
+        .flat_map(rows)
+        .collect()
     }
 
     /// The tables must equal those of a new index from flawless nodes, and count every transfer of the chains.
@@ -364,6 +384,12 @@ impl Rig {
         for (chain, node) in self.chains.iter().zip(&nodes) {
             fresh = fresh.with(chain, &[node.url()]);
         }
+        let copy = async {
+            let reader = Reader::open(&self.database(), Default::default()).await?;
+            reader.snapshot(usize::MAX).await?.copy_history(&fresh.database()).await
+        };
+        RUNTIME.block_on(copy).unwrap();
+        fresh.is_passive = true;
         fresh.options.until = Until::CaughtUp(PATIENCE);
         fresh.start();
         fresh.running.take().unwrap().thread.join().unwrap().unwrap();

@@ -1,9 +1,10 @@
-//! From one seed: random chains, reorgs, provider faults, database faults, crashes and batch sizes.
+//! From one seed: random chains, reorgs, submissions, provider faults, database faults, crashes and batch sizes.
 //! Afterwards the tables must equal a fresh index.
 //!
 //! The seed fixes all that is done to the indexer. How its threads interleave still varies.
 //! `CHAINWAKE_SEEDS=17..18` repeats a seed, and `CHAINWAKE_SEEDS=0..10000` runs many.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering;
@@ -12,11 +13,12 @@ use std::time::{Duration, Instant};
 use chainwake_schema::{Filter, Value};
 use chainwake_source::evm::Finality;
 use chainwake_store::Store;
+use chainwake_submissions::{Claim, now_millis};
 use chainwake_testkit::{ChainSpec, Faults, NodeSpec, SimChain, SimNode, TestStore};
 use fastrand::Rng;
 
 use crate::abilities::{CHAIN_SEED, Style, TOKENS};
-use crate::rig::{BADGE, Event, Handled, Rig, SEEN, cell, is_at_head, record, set};
+use crate::rig::{BADGE, Event, Handled, Rig, SEEN, cell, is_at_head, record, set, wait_until};
 
 /// Most of a seed's time is spent waiting.
 const THREADS: usize = 8;
@@ -128,6 +130,7 @@ fn random_world(rng: &mut Rng, chain_id: u64, style: Style) -> World {
         empty_blocks: rng.f64() * 0.8,
         null_rounds: maybe(rng, |_| 0.2).unwrap_or(0.0),
         finality_depth,
+        indexed_blocks: if style == Style::Orders { usize::MAX } else { 64 },
     });
     chain.mine(rng.u64(0..90));
     let has_finalized_tag = rng.u8(..8) > 0;
@@ -158,9 +161,27 @@ fn disturb_database(store: &TestStore) {
     store.sql("DROP TRIGGER fault");
 }
 
+/// Submits a transaction, mostly a recent one. Gives its hash, unless the claim is a stranger's.
+fn submit_one(rng: &mut Rng, rig: &Rig, chain: &SimChain) -> Option<String> {
+    let transfers: Vec<_> = chain.transfers().collect();
+    let age = [rng.usize(..4), rng.usize(..4), rng.usize(..100)][rng.usize(..3)];
+    let (hash, is_strangers) = (transfers.iter().nth_back(age)?.transaction_hash.clone(), rng.u8(..5) == 0);
+    rig.submit(Claim {
+        chain: format!("chain{}", chain.chain_id()),
+        hash: hash.parse().unwrap(),
+        kind: "order".into(),
+        signer: is_strangers.then(Default::default),
+        data: "1".into(),
+        received: now_millis(),
+        sent: None,
+    });
+    (!is_strangers).then_some(hash)
+}
+
 fn simulate(seed: u64, store: TestStore) {
     let rng = &mut Rng::with_seed(seed);
-    let style = [Style::Plain, Style::Everything, Style::Everything, Style::Batches][rng.usize(..4)];
+    let style =
+        [Style::Plain, Style::Everything, Style::Everything, Style::Batches, Style::Orders][rng.usize(..5)];
     let mut worlds: Vec<_> =
         (1..=rng.u64(1..=3).min(2)).map(|chain_id| random_world(rng, chain_id, style)).collect();
     let (mut rig, mut story) = (Rig::new(store, handle).in_style(style), Story(vec![format!("{style:?}")]));
@@ -186,8 +207,12 @@ fn simulate(seed: u64, store: TestStore) {
         rig.run_to_head();
     }
 
+    let mut ordered = BTreeSet::new();
     for _ in 0..rng.usize(10..30) {
         let world = rng.choice(&mut worlds).unwrap();
+        if style == Style::Orders {
+            ordered.extend(submit_one(rng, &rig, &world.chain));
+        }
         let reorg = |rng: &mut Rng, depth: u64| {
             // Null rounds make heights a poor count of blocks, so they are counted.
             let blocks = (1..=world.chain.head())
@@ -257,5 +282,17 @@ fn simulate(seed: u64, store: TestStore) {
         rig.run_until("finality", |_, statuses| statuses[position].finalized_height >= Some(last));
     }
     rig.run_to_head();
+    // Each order is there, and was confirmed once if its transaction is on the chain.
+    let mined: BTreeSet<_> =
+        worlds.iter().flat_map(|world| world.chain.transfers()).map(|it| it.transaction_hash).collect();
+    let wanted: Vec<_> =
+        ordered.iter().map(|hash| format!("order-{hash}={}", u8::from(mined.contains(hash)))).collect();
+    story.0.push(format!("wanted {wanted:?}"));
+    wait_until("the orders", || {
+        rig.start();
+        rig.cells().split(' ').filter(|cell| cell.starts_with("order-")).eq(&wanted)
+    });
+    rig.run_to_head();
+    rig.stop();
     rig.assert_equals_fresh_index();
 }

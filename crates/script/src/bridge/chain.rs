@@ -1,4 +1,4 @@
-//! The native methods of `ctx` that concern the chain: `call`, `track` and `schedule`.
+//! The native methods of `ctx` that concern the chain: `call`, `track`, `schedule` and `emit`.
 
 use alloy_primitives::B256;
 use chainwake_engine::Due;
@@ -43,7 +43,7 @@ fn given<'de, D: serde::Deserializer<'de>>(json: D) -> std::result::Result<Optio
 /// Adds the methods to `native`.
 pub(super) fn export<'js>(ctx: &Ctx<'js>, native: &Object<'js>) -> Result<()> {
     type Method<'js> = fn(&Bridge<'js>, &str, &str) -> Result<Value<'js>>;
-    let methods: [(&str, Method<'js>); 5] = [
+    let methods: [(&str, Method<'js>); 6] = [
         ("call", Bridge::call_contract),
         ("track", |bridge, contract, address| {
             let address = bridge.or_throw(parse_address(address))?;
@@ -53,6 +53,11 @@ pub(super) fn export<'js>(ctx: &Ctx<'js>, native: &Object<'js>) -> Result<()> {
             let Timer { block, seconds, payload } = bridge.parse(timer)?;
             let due = block.map_or(Due::Time(seconds), Due::Block);
             bridge.or_throw(bridge.engine()?.schedule(name, due, payload)).and_then(|()| bridge.undefined())
+        }),
+        ("emit", |bridge, topic, payload| {
+            bridge
+                .or_throw(bridge.engine()?.emit(topic, bridge.parse(payload)?))
+                .and_then(|()| bridge.undefined())
         }),
         ("chain", |bridge, _, _| bridge.engine()?.chain().map(|chain| chain.name).into_js(&bridge.ctx)),
         ("block", |bridge, _, _| {

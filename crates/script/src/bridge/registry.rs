@@ -12,10 +12,11 @@ use super::Bridge;
 #[derive(Default)]
 pub(crate) struct Registry<'js> {
     pub(crate) interests: Interests,
-    /// These three are in the order of the interests.
+    /// These four are in the order of the interests.
     pub(super) events: Vec<EventHandler<'js>>,
     pub(super) timers: Vec<Function<'js>>,
     pub(super) intervals: Vec<Function<'js>>,
+    pub(super) submissions: Vec<Function<'js>>,
     pub(super) batches: Vec<Function<'js>>,
     pub(super) setups: Vec<Function<'js>>,
     is_closed: bool,
@@ -45,9 +46,10 @@ struct BlockOptions {
 /// Adds the functions to `native`.
 pub(super) fn export<'js>(ctx: &Ctx<'js>, native: &Object<'js>) -> Result<()> {
     type Method<'js> = fn(&Bridge<'js>, &str, &str, Function<'js>) -> Result<()>;
-    let methods: [(&str, Method<'js>); 5] = [
+    let methods: [(&str, Method<'js>); 6] = [
         ("on", Bridge::on),
         ("onBlock", Bridge::on_block),
+        ("onSubmission", Bridge::on_submission),
         ("onTimer", Bridge::on_timer),
         ("onBatch", |bridge, _, _, handler| bridge.open_registry().map(|mut it| it.batches.push(handler))),
         ("onSetup", |bridge, _, _, handler| bridge.open_registry().map(|mut it| it.setups.push(handler))),
@@ -120,6 +122,13 @@ impl<'js> Bridge<'js> {
         let mut registry = self.open_registry()?;
         registry.interests.intervals.push(Interval { chain, every });
         registry.intervals.push(function);
+        Ok(())
+    }
+
+    fn on_submission(&self, kind: &str, _: &str, function: Function<'js>) -> Result<()> {
+        let mut registry = self.open_registry()?;
+        registry.interests.submissions.push(kind.to_owned());
+        registry.submissions.push(function);
         Ok(())
     }
 

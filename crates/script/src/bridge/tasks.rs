@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use alloy_primitives::{Address, B256};
-use chainwake_engine::{ChainIdentity, Task};
+use chainwake_engine::{ChainIdentity, SubmissionEvent, Task};
 use chainwake_source::evm::{Event, Log, Receipt, Transaction};
 use chainwake_source::{Block, BlockId};
+use chainwake_submissions::Submission;
 use rquickjs::{Atom, Ctx, IntoJs, Object, Result, Value};
 use serde_json::json;
 
@@ -79,6 +80,12 @@ impl<'js> Bridge<'js> {
                 context.set("blocks", self.array(blocks.iter().map(|block| self.raw_block(block)))?)?;
                 context.set("isHead", is_head)?;
                 registry.batches.iter().try_for_each(|handler| self.call(handler, (context.clone(),)))
+            }
+            Task::Submission { chain, submission, events } => {
+                let handlers = registry.interests.submissions.iter().zip(&registry.submissions);
+                handlers.filter(|(kind, _)| **kind == submission.kind).try_for_each(|(_, handler)| {
+                    self.call(handler, (self.submission(chain, submission, events)?, context.clone()))
+                })
             }
             Task::Timer { name, payload, .. } => {
                 match registry.interests.timers.iter().position(|it| it == name) {
@@ -166,6 +173,29 @@ impl<'js> Bridge<'js> {
             )?;
         }
         Ok(())
+    }
+
+    fn submission(
+        &self,
+        chain: ChainIdentity<'_>,
+        submission: &Submission,
+        events: &[SubmissionEvent<'_>],
+    ) -> Result<Object<'js>> {
+        let Submission { hash, kind, data, from, status, is_final, block, replaced_by, .. } = submission;
+        let plain = json!({ "chain": chain.name, "hash": hash, "kind": kind, "from": from, "status": status, "final": is_final, "replacedBy": replaced_by, "block": null });
+        let object: Object = self.ctx.json_parse(plain.to_string())?.get()?;
+        object.set("data", self.ctx.json_parse(data.as_str())?)?;
+        block.map(|(block, seconds)| object.set("block", self.header(block, seconds)?)).transpose()?;
+        let event = |SubmissionEvent { contract, event, log, args }: &SubmissionEvent<'_>| {
+            let (height, position) =
+                (block.map_or(0, |(block, _)| block.number), log.transaction_index.unwrap_or_default());
+            let id = chain.log_id(height, position.to(), log.log_index.to());
+            let plain = json!({ "id": id, "name": format!("{contract}.{}", event.name), "address": log.address, "logIndex": log.log_index.to::<u64>() });
+            let object: Object = self.ctx.json_parse(plain.to_string())?.get()?;
+            object.set("args", self.named(&event.params, args, Strings::Text)?).map(|()| object.into_value())
+        };
+        object.set("events", self.array(events.iter().map(event))?)?;
+        Ok(object)
     }
 
     /// As Subsquid's processor gives it, ids included.

@@ -3,11 +3,12 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use alloy_primitives::{Address, Bytes, keccak256};
+use alloy_primitives::{Address, B256, Bytes, U64, keccak256};
 use chainwake_engine::{Context, Project, Rehearsal};
 use chainwake_source::Block;
-use chainwake_source::evm::{Addresses, Answer, Chain, Log, Question, cause_of, encode};
+use chainwake_source::evm::{Addresses, Answer, Chain, Log, Question, ReceiptLog, cause_of, encode};
 use chainwake_store::Database;
+use chainwake_submissions::{Status, Submission};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
@@ -67,6 +68,28 @@ struct MockCall {
     revert: Option<String>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Submit {
+    hash: B256,
+    data: Json,
+    status: Option<Status>,
+    #[serde(default)]
+    r#final: bool,
+    from: Option<Address>,
+    chain: Option<String>,
+    #[serde(default)]
+    events: Vec<Emitted>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Emitted {
+    name: String,
+    args: Json,
+    address: Option<Address>,
+}
+
 fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
     serde_json::from_str(json).map_err(|error| cause_of(&error))
 }
@@ -85,7 +108,9 @@ impl Mocks {
             Question::Call { to, data, .. } => (to, data),
             Question::Transaction { .. } => return Ok(self.transaction.clone()),
             Question::Receipt { .. } => return Ok(self.receipt.clone()),
-            Question::FirstBlock { .. } => return Err(format!("a test has no way to give {question}")),
+            Question::FirstBlock { .. } | Question::Senders { .. } => {
+                return Err(format!("a test has no way to give {question}"));
+            }
         };
         let fits = |(address, start, _): &&(Option<Address>, Vec<u8>, _)| {
             address.is_none_or(|address| address == *to) && data.starts_with(start)
@@ -102,8 +127,8 @@ impl Mocks {
 }
 
 impl Stage {
-    pub(super) const ACTIONS: [(&str, Action); 3] =
-        [("emit", Self::emit), ("mine", Self::mine), ("mockCall", Self::mock_call)];
+    pub(super) const ACTIONS: [(&str, Action); 4] =
+        [("emit", Self::emit), ("mine", Self::mine), ("submit", Self::submit), ("mockCall", Self::mock_call)];
 
     pub(super) fn new(project: &Project, names: Names, runtime: &Handle, scratch: &Database) -> Result<Self> {
         let (transaction, receipt) = (Answer::Transaction(None), Answer::Receipt(None));
@@ -128,12 +153,20 @@ impl Stage {
         name.map(|name| self.mocks.borrow().names.chain(&name)).transpose()
     }
 
+    fn tip(&self, chain: usize) -> Block {
+        let (number, timestamp) = self.tips[chain];
+        Block {
+            number,
+            hash: keccak256([chain as u64, number].map(u64::to_be_bytes).concat()),
+            timestamp,
+            ..Block::default()
+        }
+    }
+
     /// Gives the block as handlers see it.
     fn add_block(&mut self, chain: usize, seconds: u32, logs: Vec<Log>) -> Result<Json> {
-        let (number, timestamp) = (self.tips[chain].0 + 1, self.tips[chain].1 + u64::from(seconds));
-        self.tips[chain] = (number, timestamp);
-        let hash = keccak256([chain as u64, number].map(u64::to_be_bytes).concat());
-        let block = Block { number, hash, timestamp, logs, ..Block::default() };
+        self.tips[chain] = (self.tips[chain].0 + 1, self.tips[chain].1 + u64::from(seconds));
+        let block @ Block { number, hash, timestamp, .. } = Block { logs, ..self.tip(chain) };
         self.rehearsal.apply(chain, block).map_err(|error| error.to_string())?;
         Ok(json!({ "number": number, "hash": hash, "timestamp": timestamp * 1000 }))
     }
@@ -148,10 +181,10 @@ impl Stage {
             .try_fold(Json::Null, |_, _| self.add_block(chain, seconds.unwrap_or(BLOCK_SECONDS), Vec::new()))
     }
 
-    fn emit(&mut self, name: &str, options: &str) -> Result<Json> {
-        let Emit { args, address, chain, transaction, receipt } = parse(options)?;
-        let (chain, mut mocks) = (self.chain(chain)?, self.mocks.borrow_mut());
-        let (contract, events) = mocks.names.events(name)?;
+    /// The log of an event, and the position of its chain.
+    fn log(&self, Emitted { name, args, address }: Emitted, chain: Option<usize>) -> Result<(Log, usize)> {
+        let mocks = self.mocks.borrow();
+        let (contract, events) = mocks.names.events(&name)?;
         let (topics, data) = events[0].encode(&args).map_err(|cause| format!("{name}: {cause}"))?;
         let chain =
             chain.or(self.chains.iter().position(|it| it.deployments.contains_key(contract))).unwrap_or(0);
@@ -159,19 +192,57 @@ impl Stage {
         let address = address.or(listed.and_then(|listed| listed.first().copied()));
         let address = address
             .ok_or_else(|| format!("chainwake.yaml lists no address for {contract}; give `address`"))?;
+        let (topics, data, transaction_hash) =
+            (topics.into(), Bytes::from(data), keccak256(format!("{chain} {}", self.tips[chain].0)));
+        Ok((Log { address, topics, data, transaction_hash, transaction_index: 0, log_index: 0 }, chain))
+    }
 
-        let hash = keccak256(format!("{chain} {}", self.tips[chain].0));
+    fn submit(&mut self, kind: &str, options: &str) -> Result<Json> {
+        let Submit { hash, data, status, r#final, from, chain, events } = parse(options)?;
+        let (chain, status) = (self.chain(chain)?.unwrap_or(0), status.unwrap_or(Status::Pending));
+        let log = |(event, position)| {
+            let (Log { address, topics, data, .. }, _) = self.log(event, Some(chain))?;
+            Ok(ReceiptLog {
+                address,
+                topics: topics.to_vec(),
+                data: Some(data),
+                log_index: U64::from(position),
+                transaction_index: None,
+            })
+        };
+        let logs = events.into_iter().zip(0u64..).map(log).collect::<Result<_>>()?;
+        self.add_block(chain, BLOCK_SECONDS, Vec::new())?;
+        let tip = self.tip(chain);
+        let block =
+            (![Status::Pending, Status::Dropped].contains(&status)).then(|| (tip.id(), tip.timestamp));
+        let submission = Submission {
+            status,
+            is_final: r#final,
+            from,
+            block,
+            logs,
+            ..Submission::pending(hash, kind, &data.to_string())
+        };
+        self.rehearsal
+            .deliver(chain, tip, &submission)
+            .map(|()| Json::Null)
+            .map_err(|error| error.to_string())
+    }
+
+    fn emit(&mut self, name: &str, options: &str) -> Result<Json> {
+        let Emit { args, address, chain, transaction, receipt } = parse(options)?;
+        let (log, chain) = self.log(Emitted { name: name.to_owned(), args, address }, self.chain(chain)?)?;
+        let (hash, address, mut mocks) = (log.transaction_hash, log.address, self.mocks.borrow_mut());
         let sent = json!({ "hash": hash, "from": Address::ZERO, "to": address, "value": 0, "input": "0x", "nonce": 0, "gas": 0 });
         mocks.transaction = Answer::Transaction(with_defaults(sent, transaction)?);
         let mined =
             json!({ "transactionHash": hash, "status": 1, "gasUsed": 0, "cumulativeGasUsed": 0, "logs": [] });
         mocks.receipt = Answer::Receipt(with_defaults(mined, receipt)?);
         drop(mocks);
-        let (topics, data) = (topics.into(), Bytes::from(data));
-        let log = Log { address, topics, data, transaction_hash: hash, transaction_index: 0, log_index: 0 };
         let block = self.add_block(chain, BLOCK_SECONDS, vec![log.clone()])?;
-        let at = Block { number: self.tips[chain].0, ..Block::default() };
-        Ok(json!({ "id": self.context().chain().map(|chain| chain.event_id(&at, &log)), "block": block }))
+        Ok(
+            json!({ "id": self.context().chain().map(|it| it.event_id(&self.tip(chain), &log)), "block": block }),
+        )
     }
 
     fn mock_call(&mut self, name: &str, options: &str) -> Result<Json> {

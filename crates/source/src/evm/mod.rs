@@ -9,6 +9,7 @@ mod backfill;
 mod contracts;
 mod filter;
 mod finality;
+mod finder;
 mod follower;
 mod inquiry;
 mod logs;
@@ -34,6 +35,7 @@ pub use self::abi::{
 };
 pub use self::contracts::{Addresses, Contracts, Subscription, Topics};
 pub use self::finality::Finality;
+pub use self::finder::{Finder, Inclusion, Sent, Sighting, Wanted};
 use self::follower::Follower;
 pub use self::inquiry::{Answer, Bounds, Inquirer, Question, Receipt, ReceiptLog, Transaction};
 use self::node::Node;
@@ -123,6 +125,11 @@ impl Source {
     /// For what handlers ask of this chain. It works on `runtime`.
     pub fn inquirer(&self, runtime: &Handle) -> Inquirer {
         Inquirer::new(&self.chain, self.pool.clone(), runtime.clone())
+    }
+
+    /// For finding transactions on this chain, unless it has no node.
+    pub fn finder(&self) -> Option<Finder> {
+        (!self.chain.urls.is_empty()).then(|| Finder(self.pool.clone()))
     }
 
     /// Asks each endpoint for its chain's id, and fails if one has another. An endpoint that does

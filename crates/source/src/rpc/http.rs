@@ -15,16 +15,7 @@ pub(super) struct Http {
 
 impl Http {
     pub(super) fn new(url: RpcUrl) -> Result<Self, Failure> {
-        let mut builder = Client::builder().user_agent(concat!("chainwake/", env!("CARGO_PKG_VERSION")));
-        if url.is_loopback() {
-            // On one machine, compression costs both sides more than it saves.
-            builder = builder.no_proxy().no_gzip().no_zstd();
-        }
-        if url.0.scheme() == "http" {
-            // Spares reading the system's certificates, which a bare container may not have.
-            builder = builder.tls_certs_only([]);
-        }
-        Ok(Self { client: builder.build().map_err(|error| Failure::unavailable(&error))?, url })
+        Ok(Self { client: url.http_client().build().map_err(|error| Failure::unavailable(&error))?, url })
     }
 
     /// Gives the body of any reply that may hold JSON-RPC, which errors do under many statuses.

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use reqwest::{Client, ClientBuilder};
 use url::{Host, Url};
 
 /// An `http(s)` or `ws(s)` URL. It displays as its scheme, host and port alone.
@@ -20,7 +21,27 @@ impl RpcUrl {
         }
     }
 
-    pub(super) fn is_websocket(&self) -> bool {
+    /// The start of a client that suits it.
+    pub fn http_client(&self) -> ClientBuilder {
+        let mut builder = Client::builder().user_agent(concat!("chainwake/", env!("CARGO_PKG_VERSION")));
+        if self.is_loopback() {
+            // On one machine, compression costs both sides more than it saves.
+            builder = builder.no_proxy().no_gzip().no_zstd();
+        }
+        if self.0.scheme() == "http" {
+            // Spares reading the system's certificates, which a bare container may not have.
+            builder = builder.tls_certs_only([]);
+        }
+        builder
+    }
+
+    /// All of it, which must never be shown.
+    pub fn with_secrets(&self) -> Url {
+        self.0.clone()
+    }
+
+    /// Whether it is `ws` or `wss`.
+    pub fn is_websocket(&self) -> bool {
         self.0.scheme().starts_with("ws")
     }
 

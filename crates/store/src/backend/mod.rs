@@ -4,6 +4,7 @@ pub(crate) mod postgres;
 pub(crate) mod sqlite;
 
 use std::fmt::Display;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -20,6 +21,11 @@ pub(crate) trait Backend: Display + Send + Sync {
 
     async fn connect(&self, role: Role) -> Result<Box<dyn Connection>>;
 
+    /// Another database for what is written beside the indexer, if this one takes only one writer.
+    fn for_kept_data(&self) -> Option<Arc<dyn Backend>> {
+        None
+    }
+
     /// Wakes whenever something may have been committed. It never returns.
     async fn listen(&self, wake: &Notify);
 }
@@ -30,6 +36,8 @@ pub(crate) enum Role {
     Writer,
     /// May write beside the writer, and never commits.
     Preview,
+    /// Writes what is kept, durably, and takes turns with its like.
+    Clerk,
     /// Cannot write, and gives up on a statement after this long.
     Reader(Duration),
 }

@@ -19,17 +19,9 @@ fn compile() -> HashMap<String, String> {
     let modules = repo_root().join("node_modules");
     let output = tempfile::tempdir().expect("create a temporary directory");
     run(Command::new(modules.join(".bin/solcjs"))
-        .current_dir(repo_root().join("crates/testkit/contracts"))
-        .args([
-            "--bin",
-            "--optimize",
-            "Token.sol",
-            "Dao.sol",
-            "Exchange.sol",
-            "--base-path",
-            ".",
-            "--include-path",
-        ])
+        .current_dir(repo_root())
+        .args(["Token", "Dao", "Exchange"].map(|name| format!("crates/testkit/contracts/{name}.sol")))
+        .args(["examples/orders/Shop.sol", "--bin", "--optimize", "--base-path", ".", "--include-path"])
         .arg(&modules)
         .arg("--output-dir")
         .arg(output.path()));

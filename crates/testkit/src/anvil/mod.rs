@@ -69,6 +69,11 @@ impl Anvil {
         self.deploy(contracts::compiled("Token"), "()", &[])
     }
 
+    /// Deploys the contract of the `orders` template, and returns its address.
+    pub fn deploy_shop(&self) -> String {
+        self.deploy(contracts::compiled("Shop"), "()", &[])
+    }
+
     /// Transfers tokens, and returns once that is mined.
     pub fn transfer(&self, token: &str, from: &str, to: &str, amount: U256) {
         self.send(from, token, "transfer(address,uint256)", &[to, &amount.to_string()]);

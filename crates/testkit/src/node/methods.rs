@@ -71,6 +71,8 @@ impl<'a> View<'a> {
             "eth_getTransactionByHash" | "eth_getTransactionReceipt" => {
                 self.write_transaction(param(params, 0)?, method.ends_with("Receipt"), out)
             }
+            // No transaction is ever replaced.
+            "eth_getTransactionCount" => out.extend_from_slice(b"\"0x0\""),
             "eth_call" => self.write_call(params, out)?,
             "eth_getLogs" => self.write_logs(&param(params, 0)?, out)?,
             _ => {

@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::net::{SocketAddr, TcpListener};
 use std::sync::{Arc, Mutex, RwLock};
-use std::thread::{self, JoinHandle};
 
 use axum::Router;
 use axum::body::{Body, Bytes};
@@ -14,14 +12,14 @@ use axum::http::header::{ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, RETRY_
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::post;
-use axum::serve::ListenerExt;
 use fastrand::Rng;
 use flate2::{Compression, write::GzEncoder};
 use futures_util::stream::{self, FuturesUnordered, StreamExt};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::watch;
 
 use super::exchange::{Action, Node, Reply, Subscriptions};
 use super::{Ledger, NodeSpec};
+use crate::host::Host;
 
 const JSON: (axum::http::HeaderName, &str) = (CONTENT_TYPE, "application/json");
 const GATEWAY_PAGE: &str = "<html><head><title>502 Bad Gateway</title></head><body>Bad Gateway</body></html>";
@@ -29,8 +27,7 @@ const GATEWAY_PAGE: &str = "<html><head><title>502 Bad Gateway</title></head><bo
 /// A node on a thread of its own. Dropping it closes the port and every connection.
 pub(crate) struct Server {
     node: Arc<Node>,
-    address: SocketAddr,
-    running: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+    host: Host,
 }
 
 impl Server {
@@ -43,24 +40,13 @@ impl Server {
             rng,
             trap: Mutex::default(),
         });
-        let listener = TcpListener::bind("127.0.0.1:0").expect("bind a loopback port");
-        let address = listener.local_addr().expect("a bound socket has an address");
         // Any path will do, as providers put keys there.
         let router = Router::new().fallback(post(answer_http).get(upgrade)).with_state(node.clone());
-        let (stop, stopped) = oneshot::channel();
-        let thread = thread::spawn(move || {
-            crate::client::runtime().block_on(async {
-                tokio::select! {
-                    result = serve(listener, router) => result.expect("serve JSON-RPC"),
-                    _ = stopped => {}
-                }
-            });
-        });
-        Self { node, address, running: Some((stop, thread)) }
+        Self { node, host: Host::start(router) }
     }
 
     pub(crate) fn url(&self, scheme: &str) -> String {
-        format!("{scheme}://{}", self.address)
+        self.host.url(scheme)
     }
 
     pub(crate) fn calls(&self) -> BTreeMap<String, u64> {
@@ -77,23 +63,6 @@ impl Server {
             self.node.rng.lock().unwrap().seed(seed);
         }
     }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        if let Some((stop, thread)) = self.running.take() {
-            drop(stop);
-            let _ = thread.join();
-        }
-    }
-}
-
-async fn serve(listener: TcpListener, router: Router) -> io::Result<()> {
-    listener.set_nonblocking(true)?;
-    let listener = tokio::net::TcpListener::from_std(listener)?.tap_io(|socket| {
-        let _ = socket.set_nodelay(true);
-    });
-    axum::serve(listener, router).await
 }
 
 async fn answer_http(State(node): State<Arc<Node>>, headers: HeaderMap, request: Bytes) -> Response {

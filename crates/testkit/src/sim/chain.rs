@@ -35,6 +35,8 @@ pub struct ChainSpec {
     pub tokens: u32,
     /// How many blocks follow the finalized one.
     pub finality_depth: u64,
+    /// In how many of the latest blocks a transaction can be found by its hash, as in geth.
+    pub indexed_blocks: usize,
 }
 
 impl Default for ChainSpec {
@@ -49,6 +51,7 @@ impl Default for ChainSpec {
             null_rounds: 0.0,
             tokens: 1,
             finality_depth: 10,
+            indexed_blocks: 64,
         }
     }
 }
@@ -152,8 +155,14 @@ impl SimChain {
 
     /// Every transfer of the chain as it is now, in order.
     pub fn transfers(&self) -> impl Iterator<Item = Transfer> + use<> {
+        self.transfers_from(0)
+    }
+
+    /// Those from this height up.
+    pub fn transfers_from(&self, height: u64) -> impl Iterator<Item = Transfer> + use<> {
         let state = self.0.read().unwrap();
-        let (spec, blocks) = (state.spec.clone(), state.blocks.clone());
+        let first = state.blocks.partition_point(|block| block.number < height);
+        let (spec, blocks) = (state.spec.clone(), state.blocks[first..].to_vec());
         blocks.into_iter().flat_map(move |block| {
             let (chain_id, block_hash) = (spec.chain_id, hex(block.hash()));
             block.logs(&spec).map(move |log| Transfer {
@@ -248,9 +257,8 @@ impl Ledger for State {
         Some(Block::height_in(hash)).filter(|&number| self.hash(number) == Some(hash))
     }
 
-    /// Like geth, it indexes only the latest.
     fn transaction(&self, hash: B256) -> Option<u64> {
-        let mut latest = self.blocks.iter().rev().take(64);
+        let mut latest = self.blocks.iter().rev().take(self.spec.indexed_blocks);
         latest
             .find(|block| block.logs(&self.spec).any(|log| log.transaction_hash == hash))
             .map(|block| block.number)

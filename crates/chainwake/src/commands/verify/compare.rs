@@ -26,8 +26,9 @@ struct Cursor<'a> {
 /// A line for each of the first rows that differ in each table, and one for the rest.
 pub(super) async fn compare_tables(ours: Side<'_>, truth: Side<'_>) -> Result<Vec<String>> {
     let mut lines = Vec::new();
-    // A skipped event is recorded with its place in the code, which moves with any comment.
-    for (entity, declared) in truth.0.iter().filter(|(_, entity)| entity.name != Book::Skipped.table()) {
+    // A skipped event has its place in the code, which moves with any comment. The others hold data that is never shown.
+    let hidden = [Book::Skipped, Book::Submissions, Book::Outbox].map(Book::table);
+    for (entity, declared) in truth.0.iter().filter(|(_, entity)| !hidden.contains(&entity.name)) {
         let name = &declared.name;
         let stored = ours.0.entity(name).context("the tables were made from another schema")?;
         let (mut ours, mut truth) =

@@ -32,6 +32,7 @@ struct Runner<'a> {
 pub(super) async fn verify(files: ProjectFiles, audit: &Audit, terminal: &Terminal) -> Result<ExitCode> {
     let runner = Runner { until: (&audit.patience).into(), stop: stop_signal()?, terminal };
     let mut project = load(&files).await?;
+    project.offchain.is_passive = true;
     if let Some(url) = &audit.rpc {
         let chain = choose_chain(&project, audit.chain.as_deref())?;
         project.chains[chain].urls = vec![url.parse().map_err(|cause| anyhow!("--rpc: {cause}"))?];
@@ -106,8 +107,11 @@ async fn examine(project: &Project, live: &Reader, scratch: &Path, runner: &Runn
         "the rows were made by other handlers or contracts; `chainwake sync` rebuilds them"
     );
     // The long part comes first, so that a running indexer's rows are held still only for the rest.
-    replay_to(&snapshot.chains().await?, |status| status.finalized_height).await?;
+    let settled = snapshot.chains().await?;
+    snapshot.copy_history(&database).await?;
+    replay_to(&settled, |status| status.finalized_height).await?;
     snapshot.hold().await?;
+    snapshot.copy_history(&database).await?;
     let indexed = snapshot.chains().await?;
     let replayed =
         replay_to(&indexed, |status| status.height).await?.context("no block has been indexed yet")?;

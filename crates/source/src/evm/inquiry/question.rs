@@ -7,6 +7,7 @@ use alloy_primitives::{Address, B256, Bytes, U64, U256};
 use serde::{Deserialize, Serialize};
 
 use crate::BlockId;
+use crate::evm::Sent;
 
 /// Something that handlers, or the timers that they set, need to know.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -20,6 +21,8 @@ pub enum Question {
     Receipt { block: BlockId, hash: B256 },
     /// The first block that has at least this height and this time, in seconds.
     FirstBlock { height: u64, time: u64 },
+    /// Every transaction of a block, in brief.
+    Senders { block: BlockId },
 }
 
 /// The answer to a [`Question`].
@@ -35,6 +38,8 @@ pub enum Answer {
     Receipt(Option<Arc<Receipt>>),
     /// A block and its time.
     Block(BlockId, u64),
+    /// The hash of each transaction, and who sent it.
+    Senders(Arc<[(B256, Sent)]>),
 }
 
 /// Where on the chain a question comes up.
@@ -93,6 +98,7 @@ pub struct ReceiptLog {
     pub topics: Vec<B256>,
     pub data: Option<Bytes>,
     pub log_index: U64,
+    pub transaction_index: Option<U64>,
 }
 
 impl Question {
@@ -101,6 +107,7 @@ impl Question {
             Self::Call { block, .. } | Self::Transaction { block, .. } | Self::Receipt { block, .. } => {
                 Some(*block)
             }
+            Self::Senders { block } => Some(*block),
             Self::FirstBlock { .. } => None,
         }
     }
@@ -130,6 +137,7 @@ impl fmt::Display for Question {
             }
             Self::Transaction { hash, .. } => write!(formatter, "the transaction {hash}"),
             Self::Receipt { hash, .. } => write!(formatter, "the receipt of {hash}"),
+            Self::Senders { block } => write!(formatter, "the transactions of block {}", block.number),
             Self::FirstBlock { height, time: 0 } => write!(formatter, "the header of block {height}"),
             Self::FirstBlock { time, .. } => write!(formatter, "the first block from the time {time} on"),
         }

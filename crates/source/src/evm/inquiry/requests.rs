@@ -35,6 +35,11 @@ impl Node {
         match asked[0].0 {
             Question::Call { .. } => self.call_results(asked).await,
             Question::FirstBlock { .. } => self.first_blocks(asked).await,
+            Question::Senders { .. } => {
+                let blocks = asked.iter().filter_map(|(question, _)| question.block());
+                let all = try_join_all(blocks.map(|block| self.senders(block))).await?;
+                Ok(all.into_iter().map(|senders| Answer::Senders(senders.into())).collect())
+            }
             Question::Transaction { .. } => {
                 let key = |found: &Transaction| (found.block_hash, found.hash);
                 let whole = |block: B256| Call::new("eth_getBlockByHash", json!([block, true]));

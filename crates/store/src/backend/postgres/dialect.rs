@@ -27,6 +27,10 @@ impl Dialect for PostgresDialect {
     fn begin(&self, role: Role) -> &'static str {
         match role {
             Role::Writer | Role::Preview => "BEGIN ISOLATION LEVEL READ COMMITTED",
+            Role::Clerk => {
+                "BEGIN ISOLATION LEVEL READ COMMITTED;
+                 SELECT pg_advisory_xact_lock(hashtext('chainwake kept'), hashtext(coalesce(current_schema(), '')))"
+            }
             Role::Reader(_) => "BEGIN ISOLATION LEVEL REPEATABLE READ",
         }
     }

@@ -38,6 +38,10 @@ const WRITER_SETTINGS: &str = "SELECT set_config(name, wanted, false) FROM pg_se
     ('client_connection_check_interval', '500'), ('tcp_keepalives_idle', '10'), ('tcp_keepalives_interval', '5'),
     ('tcp_keepalives_count', '3'), ('statement_timeout', '0'), ('idle_in_transaction_session_timeout', '0'),
     ('lock_timeout', '10000'), ('jit', 'off')) AS ours (name, wanted) USING (name)";
+/// An answer promises that the data is on disk, and a process that freezes must not keep its turn.
+const CLERK_SETTINGS: &str =
+    "SET jit = off; SET statement_timeout = 20000; SET idle_in_transaction_session_timeout = 10000;
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 /// One lock for each schema, held until the session that writes ends.
 const TAKE_LOCK: &str =
     "SELECT pg_try_advisory_lock(hashtext('chainwake'), hashtext(coalesce(current_schema(), '')))";
@@ -85,6 +89,7 @@ impl Postgres {
             Role::Writer => WRITER_SETTINGS.into(),
             // It must give way before the indexer could be chosen to end a deadlock.
             Role::Preview => "SET lock_timeout = 500".into(),
+            Role::Clerk => CLERK_SETTINGS.into(),
             Role::Reader(limit) => {
                 format!(
                     "SET jit = off; SET default_transaction_read_only = on; SET statement_timeout = {}",

@@ -8,7 +8,7 @@ pub(super) struct SqliteDialect;
 
 impl Dialect for SqliteDialect {
     fn begin(&self, role: Role) -> &'static str {
-        if matches!(role, Role::Writer) { "BEGIN IMMEDIATE" } else { "BEGIN" }
+        if matches!(role, Role::Writer | Role::Clerk) { "BEGIN IMMEDIATE" } else { "BEGIN" }
     }
 
     fn list_tables(&self) -> &'static str {

@@ -25,19 +25,24 @@ use crate::layout::Table;
 const WRITER_SETTINGS: &str =
     "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
     PRAGMA cache_size = -24000; PRAGMA journal_size_limit = 67108864; PRAGMA threads = 2";
+/// What is kept cannot be indexed again.
+const CLERK_SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
 
 /// SQLite tells no other process of a commit, and looking takes microseconds.
-const COMMIT_POLL: Duration = Duration::from_millis(20);
+const COMMIT_POLL: Duration = Duration::from_millis(10);
 
 pub(crate) struct Sqlite {
     path: PathBuf,
+    /// Told of the commits of this process.
+    committed: Arc<Notify>,
 }
 
 struct SqliteConnection {
     connection: rusqlite::Connection,
     /// When a reader's current statement started.
     clock: Option<Arc<Mutex<Instant>>>,
-    _lock: Option<File>,
+    /// The writer's lock, and whom it tells of its commits.
+    writer: Option<(File, Arc<Notify>)>,
 }
 
 impl Sqlite {
@@ -45,12 +50,11 @@ impl Sqlite {
         if path.is_empty() || path == ":memory:" {
             return Err(StoreError::Refused("`sqlite:` needs the path of a file after it".into()));
         }
-        Ok(Self { path: base.join(path) })
+        Ok(Self { path: base.join(path), committed: Arc::default() })
     }
 
     fn lock(&self) -> Result<File> {
         let open = || -> io::Result<File> {
-            fs::create_dir_all(self.path.parent().unwrap_or(&self.path))?;
             // Through any link, so that two names of one file share a lock.
             File::create(
                 fs::canonicalize(&self.path).as_ref().unwrap_or(&self.path).with_added_extension("lock"),
@@ -66,25 +70,38 @@ impl Sqlite {
 
     fn open(&self, role: Role) -> Result<SqliteConnection> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let (flags, lock) = match role {
-            Role::Writer => (flags | OpenFlags::SQLITE_OPEN_CREATE, Some(self.lock()?)),
-            _ if self.path.exists() => (flags, None),
+        let flags = match role {
+            Role::Writer | Role::Clerk => {
+                let folder = self.path.parent().unwrap_or(&self.path);
+                fs::create_dir_all(folder).map_err(|error| StoreError::Refused(error.to_string()))?;
+                flags | OpenFlags::SQLITE_OPEN_CREATE
+            }
+            _ if self.path.exists() => flags,
             _ => return Err(StoreError::NotIndexed),
         };
+        let lock = matches!(role, Role::Writer).then(|| self.lock()).transpose()?;
         let mut connection = rusqlite::Connection::open_with_flags(&self.path, flags)?;
         connection.busy_timeout(Duration::from_secs(10))?;
         connection.set_prepared_statement_cache_capacity(256);
         functions::register(&connection)?;
         let Role::Reader(limit) = role else {
-            connection.execute_batch(WRITER_SETTINGS)?;
-            return Ok(SqliteConnection { connection, clock: None, _lock: lock });
+            connection.execute_batch(if matches!(role, Role::Clerk) {
+                CLERK_SETTINGS
+            } else {
+                WRITER_SETTINGS
+            })?;
+            return Ok(SqliteConnection {
+                connection,
+                clock: None,
+                writer: lock.map(|lock| (lock, self.committed.clone())),
+            });
         };
         connection.execute_batch("PRAGMA query_only = ON")?;
         let clock = Arc::new(Mutex::new(Instant::now()));
         let started = clock.clone();
         connection
             .progress_handler(10_000, Some(move || started.lock().is_ok_and(|at| at.elapsed() > limit)))?;
-        Ok(SqliteConnection { connection, clock: Some(clock), _lock: None })
+        Ok(SqliteConnection { connection, clock: Some(clock), writer: None })
     }
 }
 
@@ -104,9 +121,13 @@ impl Backend for Sqlite {
         Ok(Box::new(block_in_place(|| self.open(role))?))
     }
 
+    fn for_kept_data(&self) -> Option<Arc<dyn Backend>> {
+        Some(Arc::new(Self { path: self.path.with_added_extension("offchain"), committed: Arc::default() }))
+    }
+
     async fn listen(&self, wake: &Notify) {
         loop {
-            tokio::time::sleep(COMMIT_POLL).await;
+            let _ = tokio::time::timeout(COMMIT_POLL, self.committed.notified()).await;
             wake.notify_one();
         }
     }
@@ -137,7 +158,12 @@ impl SqliteConnection {
 #[async_trait]
 impl Connection for SqliteConnection {
     async fn run(&mut self, sql: &str) -> Result<()> {
-        self.blocking(|connection| Ok(connection.execute_batch(sql)?))
+        self.blocking(|connection| Ok(connection.execute_batch(sql)?))?;
+        self.writer
+            .iter()
+            .filter(|_| self.connection.is_autocommit())
+            .for_each(|(_, committed)| committed.notify_one());
+        Ok(())
     }
 
     async fn query(&mut self, statement: &Statement, budget: &mut ByteBudget) -> Result<Vec<Row>> {

@@ -7,7 +7,11 @@
 //!
 //! A block whose handlers wait for a node is put off with all that follows it on its chain.
 
+mod backlog;
+mod submissions;
+
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -15,20 +19,21 @@ use chainwake_source::evm::{Answer, Bounds, Question};
 use chainwake_source::{Block, BlockId, Resume};
 use chainwake_store::{ChainStatus, Counts, Journal, StoreError};
 use serde::{Deserialize, Serialize};
-use tokio::sync::OwnedSemaphorePermit;
 
 use crate::Error;
 use crate::runner::{Done, Runner};
+use crate::submissions::Checker;
 use crate::tracker::Tracker;
 use crate::world::{Halt, Leg, World};
 
 /// How many final steps may wait behind another chain's open ones before the journal is reordered.
 const MAX_STUCK_STEPS: usize = 64;
-const MAX_LOGS_PER_BATCH: usize = 5000;
 
 pub(crate) struct Ledger {
     pub(crate) world: Rc<World>,
     pub(crate) chains: Vec<Tracker>,
+    /// For each chain, if submissions are followed on it.
+    checkers: Vec<Option<Checker>>,
     runner: Runner,
     journal: Journal<Step>,
     /// Steps that are not applied at the moment, oldest first.
@@ -36,12 +41,14 @@ pub(crate) struct Ledger {
 }
 
 /// A block with its raw logs and the answers that it needed, so that it can be applied again without its node.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Step {
     chain: String,
     /// The heights from here up to the block have no logs, but timers may be due in them.
     first: u64,
     block: Arc<Block>,
+    /// If it is not the block itself, but the notices at these positions after it. Then `first` is the next height.
+    notices: Option<Range<u64>>,
     answers: Vec<(Question, Answer)>,
     counts: Counts,
     /// The position of `chain` in the ledger.
@@ -52,11 +59,14 @@ struct Step {
     /// Whether it may lack an answer. One that has been applied has them all, and is applied again even while its chain waits.
     #[serde(skip)]
     is_untried: bool,
+    /// Whether the checker has yet to look through it.
+    #[serde(skip)]
+    is_unscanned: bool,
 }
 
 impl Step {
     fn leg(&self) -> Leg {
-        Leg::recent(self.first, self.block.clone())
+        Leg::recent(self.first.min(self.block.number), self.block.clone())
     }
 }
 
@@ -74,7 +84,15 @@ impl Ledger {
             chains[*position].next_height = chains[*position].next_height.max(block.number + 1);
         }
         let world = Rc::new(world);
-        Ok(Self { runner: Runner::main(world.clone()), world, chains, journal, lifted: VecDeque::new() })
+        let checkers = chains.iter().map(|_| None).collect();
+        Ok(Self {
+            runner: Runner::main(world.clone()),
+            checkers,
+            world,
+            chains,
+            journal,
+            lifted: VecDeque::new(),
+        })
     }
 
     /// Where a chain's source goes on from.
@@ -82,7 +100,7 @@ impl Ledger {
         let tracker = &self.chains[chain];
         let recent =
             self.journal.iter().filter(|step| step.position == chain && !tracker.is_final(&step.block));
-        let recent = recent.map(|step| step.block.clone()).collect();
+        let recent = recent.filter(|step| step.notices.is_none()).map(|step| step.block.clone()).collect();
         Ok(Resume { finalized_height: tracker.status.finalized_height, anchor: tracker.anchor()?, recent })
     }
 
@@ -90,132 +108,19 @@ impl Ledger {
         self.attempt(0, Runner::setup).map(|_| self.world.store.borrow_mut().keep_writes())
     }
 
-    /// Queues final blocks, and the heights up to `through`. [`Ledger::advance`] applies them.
-    pub(crate) fn add_final(
-        &mut self,
-        chain: usize,
-        (mut blocks, through, witness): (Vec<Block>, u64, BlockId),
-        room: OwnedSemaphorePermit,
-    ) {
-        let (mut backlog, next) =
-            (self.world.chains[chain].backlog.borrow_mut(), &mut self.chains[chain].next_height);
-        let mut push = |last: u64, block| {
-            let bounds = Bounds { first: std::mem::replace(next, last + 1), last, witness, is_final: true };
-            backlog.push_back(Leg { bounds, block, room: None });
-        };
-        // An archived segment may reach past the chain's end.
-        blocks.retain(|block| block.number <= through);
-        let has_tail = blocks.last().is_none_or(|block| block.number < through);
-        blocks.into_iter().for_each(|block| push(block.number, Some(Arc::new(block))));
-        if has_tail {
-            push(through, None);
-        }
-        if let Some(leg) = backlog.back_mut() {
-            leg.room = Some(Arc::new(room));
-        }
-    }
-
-    /// Whether a chain has final blocks to apply.
-    pub(crate) fn has_backlog(&self, chain: usize) -> bool {
-        !self.world.chains[chain].backlog.borrow().is_empty()
-    }
-
-    /// Applies the next final block or batch, beneath all steps that are still open, and says how many blocks that was.
-    pub(crate) fn advance(&mut self, chain: usize, max_blocks: u64) -> Result<u64, Error> {
-        let Some(leg) = self.world.chains[chain].backlog.borrow().front().cloned() else { return Ok(0) };
-        let Bounds { last, witness, .. } = leg.bounds;
-        if leg.block.is_some() || self.world.program.interests().watch_the_clock() {
-            self.lift(0)?;
-            self.apply_lifted(true)?;
-        }
-        if self.chains[chain].is_waiting() {
-            return Ok(0);
-        }
-        if let Some(blocks) = self.advance_by_batch(chain, max_blocks)? {
-            return Ok(blocks);
-        }
-        let Some((stop, done)) = self.attempt(chain, |runner| runner.context.next_stop(chain, &leg))? else {
-            return Ok(0);
-        };
-        self.keep(chain, leg.bounds, done);
-        let Some(block) = stop.map(Arc::new).or(leg.block) else {
-            return self.reach(chain, last, witness).map(|()| 0);
-        };
-        // The heights before it are done, whatever becomes of this one.
-        block
-            .number
-            .checked_sub(1)
-            .into_iter()
-            .for_each(|before| self.chains[chain].finalize(before, witness));
-        let Some(((), done)) = self.attempt(chain, |runner| runner.block(chain, leg.bounds, &block, 0))?
-        else {
-            return Ok(0);
-        };
-        self.keep(chain, leg.bounds, done);
-        self.reach(chain, block.number, witness).map(|()| 1)
-    }
-
-    /// A batch that fails is applied again block by block, so that the outcome does not depend on its size.
-    fn advance_by_batch(&mut self, chain: usize, max_blocks: u64) -> Result<Option<u64>, Error> {
-        let (interests, backlog) =
-            (self.world.program.interests(), self.world.chains[chain].backlog.borrow());
-        let (mut bounds, mut blocks, mut logs) = (backlog[0].bounds, Vec::new(), 0);
-        let is_alone = backlog[0].block.is_none() || Some(bounds.last) <= self.chains[chain].failed_batch_end;
-        if !interests.takes_batches || interests.watch_the_clock() || is_alone {
-            return Ok(None);
-        }
-        for leg in backlog.iter() {
-            if logs >= MAX_LOGS_PER_BATCH || blocks.len() as u64 >= max_blocks {
-                break;
-            }
-            bounds = Bounds { first: bounds.first, ..leg.bounds };
-            logs += leg.block.as_ref().map_or(0, |block| block.logs.len());
-            blocks.extend(leg.block.clone());
-        }
-        drop(backlog);
-        let run = |runner: &mut Runner| {
-            runner.context.enter(chain, bounds, None);
-            runner.batch(chain, bounds, &blocks)
-        };
-        match self.attempt(chain, run) {
-            Err(Error::Handler(_)) => self.chains[chain].failed_batch_end = Some(bounds.last),
-            Err(error) => return Err(error),
-            Ok(None) => {}
-            Ok(Some(((), done))) => {
-                self.keep(chain, bounds, done);
-                return self.reach(chain, bounds.last, bounds.witness).map(|()| Some(blocks.len() as u64));
-            }
-        }
-        Ok(Some(0))
-    }
-
-    /// Notes that the backlog is applied up to this height.
-    fn reach(&mut self, chain: usize, height: u64, anchor: BlockId) -> Result<(), Error> {
-        let (mut backlog, mut ends_an_update) = (self.world.chains[chain].backlog.borrow_mut(), false);
-        while let Some(leg) = backlog.pop_front_if(|leg| leg.bounds.last <= height) {
-            ends_an_update |= leg.room.is_some();
-        }
-        backlog.front_mut().into_iter().for_each(|leg| leg.bounds.first = height + 1);
-        drop(backlog);
-        self.chains[chain].finalize(height, anchor);
-        if ends_an_update { self.finalize(chain, height, anchor) } else { Ok(()) }
-    }
-
     /// Queues a block that may be undone. [`Ledger::settle`] applies it.
     pub(crate) fn add_recent(&mut self, position: usize, block: Arc<Block>) {
         let tracker = &mut self.chains[position];
         let (chain, first) =
             (tracker.status.name.clone(), std::mem::replace(&mut tracker.next_height, block.number + 1));
-        let (answers, counts) = Default::default();
         self.lifted.push_back(Step {
             chain,
             first,
             block,
-            answers,
-            counts,
             position,
-            has_run_handlers: false,
             is_untried: true,
+            is_unscanned: true,
+            ..Step::default()
         });
     }
 
@@ -228,6 +133,7 @@ impl Ledger {
         }
         if let Some(orphan) = self.lifted.iter().find(|step| is_orphan(step)) {
             self.chains[chain].next_height = orphan.first;
+            self.checkers[chain].iter_mut().for_each(|checker| checker.undo(orphan.first));
         }
         self.lifted.retain(|step| !is_orphan(step));
         self.world.chains[chain].inquirer.borrow_mut().start_over();
@@ -240,7 +146,7 @@ impl Ledger {
         let is_final = |step: &Step| self.chains[step.position].is_final(&step.block);
         for step in self.journal.prune(&mut self.world.store.borrow_mut(), is_final) {
             let bounds = step.leg().bounds;
-            self.world.chains[step.position].inquirer.borrow_mut().keep(step.answers, &bounds);
+            self.world.chains[step.position].keep(step.answers, &bounds);
         }
         // A dead chain's open steps must not make the journal grow for ever.
         let stuck = self.journal.iter().filter(|step| is_final(step)).count();
@@ -253,7 +159,12 @@ impl Ledger {
     /// Applies all that is lifted or queued, except on chains that wait.
     pub(crate) fn settle(&mut self) -> Result<(), Error> {
         self.apply_lifted(true)?;
-        self.apply_lifted(false)
+        self.apply_lifted(false)?;
+        if self.review_submissions()? {
+            self.apply_lifted(true)?;
+            self.apply_lifted(false)?;
+        }
+        Ok(())
     }
 
     /// After a handler failed: gives up the steps that are not applied, which the source will send again.
@@ -310,7 +221,7 @@ impl Ledger {
                     .for_each(|step| self.world.chains[step.position].open.borrow_mut().push(step.leg()));
             }
             let bounds = leg.bounds;
-            let Some(((), done)) = self.attempt(chain, |runner| runner.leg(chain, leg))? else {
+            let Some(((), done)) = self.apply_step(at)? else {
                 self.lifted
                     .iter_mut()
                     .skip(at)
@@ -331,11 +242,30 @@ impl Ledger {
         Ok(())
     }
 
+    fn apply_step(&mut self, at: usize) -> Result<Option<((), Done)>, Error> {
+        let step = &mut self.lifted[at];
+        let (chain, leg, block, notices) =
+            (step.position, step.leg(), step.block.clone(), step.notices.clone());
+        let scanned = self.checkers[chain]
+            .as_mut()
+            .filter(|_| step.is_unscanned)
+            .map_or(Ok(()), |checker| checker.scan(&leg));
+        step.is_unscanned = scanned.is_err();
+        self.attempt(chain, |runner| {
+            scanned?;
+            if notices.is_none() {
+                return runner.leg(chain, leg);
+            }
+            runner.context.enter(chain, leg.bounds, Some(&block));
+            runner.deliver_notices(chain, &block, notices)
+        })
+    }
+
     /// Accepts for good what the handlers have just done.
     fn keep(&mut self, chain: usize, bounds: Bounds, done: Done) {
         self.world.store.borrow_mut().keep_writes();
-        if !done.answers.is_empty() {
-            self.world.chains[chain].inquirer.borrow_mut().keep(done.answers, &bounds);
+        if !done.answers.is_empty() || !self.world.offchain.kinds.is_empty() {
+            self.world.chains[chain].keep(done.answers, &bounds);
         }
     }
 

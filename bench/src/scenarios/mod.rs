@@ -85,6 +85,7 @@ fn busy_chain() -> SimChain {
         transfers_per_block: 1..=55,
         empty_blocks: 0.0,
         finality_depth: 64,
+        indexed_blocks: 4,
         ..ChainSpec::default()
     };
     let chain = SimChain::new(spec);

@@ -114,7 +114,7 @@ pub(crate) struct Folder {
 pub(crate) struct Target {
     #[command(flatten)]
     pub(crate) folder: Folder,
-    /// Use this database instead of the config's: postgres://… or sqlite:PATH
+    /// Use this database instead of the config's: postgres://…, mysql://… or sqlite:PATH
     #[arg(long, value_name = "URL")]
     pub(crate) database: Option<String>,
 }

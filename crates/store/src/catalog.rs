@@ -136,7 +136,11 @@ impl Catalog {
     }
 
     fn shadows(&self) -> impl Iterator<Item = &String> {
-        self.names.keys().filter(|name| name.starts_with(SHADOW_PREFIX) && self.is_ours(name))
+        let mut shadows: Vec<_> =
+            self.names.keys().filter(|name| name.starts_with(SHADOW_PREFIX) && self.is_ours(name)).collect();
+        // The state first, so that a rebuild which has lost a table is never resumed.
+        shadows.sort_by_key(|name| !name.contains("_chainwake_state_"));
+        shadows.into_iter()
     }
 
     /// Gives the tables to write to, and whether they are new. Where the rows that are there cannot
@@ -148,8 +152,8 @@ impl Catalog {
         definition: &Definition,
         options: StoreOptions,
     ) -> Result<(Layout, bool)> {
-        let is_foreign =
-            |name: &String| self.names.get(name).is_some_and(|ours| !ours || self.manifest.is_none());
+        let is_unlisted = |name: &String| self.manifest.is_none() && *name != live.state.name;
+        let is_foreign = |name: &String| self.names.get(name).is_some_and(|ours| !ours || is_unlisted(name));
         if let Some(Table { name, .. }) = live.tables().find(|table| is_foreign(&table.name)) {
             return Err(StoreError::Refused(format!(
                 "the database already has a table `{name}` that chainwake did not create; rename the entity or use another database"
@@ -157,14 +161,23 @@ impl Catalog {
         }
         self.manifest.as_ref().map(|stored| stored.check_schema(definition)).transpose()?;
         let missing: Vec<_> = live.tables().filter(|table| !self.is_ours(&table.name)).collect();
-        for table in &missing {
-            connection.run(&table.create(live.dialect)).await?;
-        }
         let manifest = Manifest::new(definition, &live);
-        if let Some(stored) = self.manifest.as_ref().filter(|_| !missing.is_empty()) {
-            // No code made these rows now, even if the rebuild is abandoned.
-            let incomplete = Manifest { fingerprint: "incomplete".into(), ..stored.clone() };
-            connection.upsert(&live.state, &[record(MANIFEST_KEY, &incomplete)]).await?;
+        // Where each table is a commit of its own, the manifest is there before the tables that it accounts for.
+        for (position, table) in missing.iter().enumerate() {
+            if table.name == live.state.name {
+                connection.run(&table.create(live.dialect)).await?;
+            }
+            if position == 0 {
+                // No code made these rows now, even if the rebuild is abandoned.
+                let incomplete = Manifest {
+                    fingerprint: "incomplete".into(),
+                    ..self.manifest.as_ref().unwrap_or(&manifest).clone()
+                };
+                connection.upsert(&live.state, &[record(MANIFEST_KEY, &incomplete)]).await?;
+            }
+            if table.name != live.state.name {
+                connection.run(&table.create(live.dialect)).await?;
+            }
         }
         let is_rebuilding = !options.rebuild
             && self.rebuild.as_ref().is_some_and(|started| started.fingerprint == manifest.fingerprint);
@@ -211,7 +224,7 @@ pub async fn reset(database: &Database) -> Result<Vec<String>> {
     let catalog = Catalog::read(&mut *connection, database.dialect()).await?;
     let listed = catalog.manifest.iter().flat_map(|manifest| &manifest.tables);
     let tables: Vec<_> = listed.filter(|name| catalog.is_ours(name)).cloned().collect();
-    drop_tables(&mut *connection, tables.iter().chain(catalog.shadows())).await?;
+    drop_tables(&mut *connection, catalog.shadows().chain(tables.iter().rev())).await?;
     connection.run("COMMIT").await?;
     Ok(tables)
 }

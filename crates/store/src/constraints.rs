@@ -26,6 +26,15 @@ impl Store {
         {
             return Err(self.rejection(entity, field, "a value is required".into()));
         }
+        for &field in self.schema()[entity].indexes.iter().flat_map(|index| &index.fields) {
+            if matches!(&row[field], Value::Decimal(number) if number.as_str().len() > MAX_KEY_BYTES) {
+                return Err(self.rejection(
+                    entity,
+                    field,
+                    format!("an indexed number has at most {MAX_KEY_BYTES} characters"),
+                ));
+            }
+        }
         self.check_key_size(entity, row, &[0])
     }
 

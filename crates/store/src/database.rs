@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::backend::mysql::MySql;
 use crate::backend::postgres::Postgres;
 use crate::backend::sqlite::Sqlite;
 use crate::backend::{Backend, Connection, Dialect, Role};
@@ -14,14 +15,22 @@ use crate::error::{Result, StoreError};
 pub struct Database(Arc<dyn Backend>);
 
 impl Database {
-    /// Reads `postgres://…` or `sqlite:PATH`, without connecting. Relative paths start at `base`.
+    /// Reads `postgres://…`, `mysql://…` or `sqlite:PATH`, without connecting. Relative paths start at `base`.
     pub fn from_url(url: &str, base: &Path) -> Result<Self> {
         let (scheme, rest) = url.split_once(':').unwrap_or_default();
         match scheme.to_ascii_lowercase().as_str() {
             "postgres" | "postgresql" => Ok(Self(Arc::new(Postgres::new(url, base)?))),
+            "mysql" | "mariadb" => Ok(Self(Arc::new(MySql::new(rest)?))),
             "sqlite" => Ok(Self(Arc::new(Sqlite::new(rest.strip_prefix("//").unwrap_or(rest), base)?))),
-            _ => Err(StoreError::Refused("a database URL starts with `postgres://` or `sqlite:`".into())),
+            _ => Err(StoreError::Refused(
+                "a database URL starts with `postgres://`, `mysql://` or `sqlite:`".into(),
+            )),
         }
+    }
+
+    /// How many connections should serve reads.
+    pub fn readers(&self) -> usize {
+        self.0.readers()
     }
 
     /// Fails if an indexer is writing to it.

@@ -14,7 +14,6 @@ const ROWS_PER_COPY: usize = 2000;
 
 #[derive(Default)]
 pub(crate) struct History {
-    /// The table is made for the first record.
     exists: bool,
     pub(crate) unwritten: Vec<Row>,
 }
@@ -37,14 +36,17 @@ impl Store {
         statement.map_or(Ok(Vec::new()), |statement| self.cache.writer.query(&statement).map(to_records))
     }
 
-    /// Adds a record with a new id at the next commit, even if the writes around it are taken back.
-    pub fn add_to_history(&mut self, id: &str, text: &str) -> Result<()> {
-        self.history.unwritten.push([Value::text(id), Value::text(text)].into());
-        if std::mem::replace(&mut self.history.exists, true) {
-            return Ok(());
-        }
-        let statements = vec![History::table().create(self.layout.dialect)];
+    /// Makes the table of the history if it is not there. That comes before any write, since it may commit.
+    pub fn open_history(&mut self) -> Result<()> {
+        let is_missing = !std::mem::replace(&mut self.history.exists, true);
+        let statements =
+            is_missing.then(|| History::table().create(self.layout.dialect)).into_iter().collect();
         self.cache.writer.send(Batch { statements, ..Batch::default() })
+    }
+
+    /// Adds a record with a new id at the next commit, even if the writes around it are taken back.
+    pub fn add_to_history(&mut self, id: &str, text: &str) {
+        self.history.unwritten.push([Value::text(id), Value::text(text)].into());
     }
 }
 

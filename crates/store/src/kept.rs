@@ -117,7 +117,7 @@ impl KeptTransaction<'_> {
         if !rows.is_empty() {
             self.link.connection.upsert(&table(), &rows).await?;
         }
-        self.link.connection.run("COMMIT").await?;
+        self.link.connection.run(self.database.dialect().commit(Role::Clerk)).await?;
         self.link.is_busy = false;
         Ok(())
     }

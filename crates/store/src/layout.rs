@@ -98,8 +98,9 @@ impl Layout {
         &self.entities[entity.0]
     }
 
+    /// The state comes first.
     pub(crate) fn tables(&self) -> impl Iterator<Item = &Table> {
-        self.entities.iter().chain([&self.state, &self.journal])
+        [&self.state, &self.journal].into_iter().chain(&self.entities)
     }
 }
 
@@ -124,36 +125,32 @@ impl Table {
         Self { stem: format!("{name}_"), name, fields: self.fields.clone(), indexes: self.indexes.clone() }
     }
 
-    /// Makes this table equal to `shadow`, and drops that. Only rows that differ are written, so
-    /// readers are not blocked and whatever users have built on the table stays.
-    pub(crate) fn absorb(&self, shadow: &Self) -> [String; 4] {
-        let (live, next, columns) = (self.quoted(), shadow.quoted(), self.column_list());
+    /// Makes this table equal to `shadow`. Only rows that differ are written, so readers are not
+    /// blocked and whatever users have built on the table stays.
+    pub(crate) fn absorb(&self, shadow: &Self, dialect: &dyn Dialect) -> [String; 3] {
+        let (live, next, list) = (self.quoted(), shadow.quoted(), self.column_list());
         let same = |fields: &mut dyn Iterator<Item = usize>| -> String {
             fields
-                .map(|field| format!(" AND stale.{0} IS NOT DISTINCT FROM fresh.{0}", self.column(field)))
+                .map(|field| format!(" AND {live}.{0} {1} {next}.{0}", self.column(field), dialect.is_same()))
                 .collect()
         };
         // A row whose unique key changes goes out and in again, since another row may be taking that key.
         let same_keys = same(
             &mut self.indexes.iter().filter(|index| index.unique).flat_map(|index| index.fields.clone()),
         );
-        let same_values = same(&mut (1..self.fields.len()));
-        let set: Vec<_> =
-            (0..self.fields.len()).map(|field| format!("{0} = fresh.{0}", self.column(field))).collect();
+        let (same_id, same_values) = (format!("{live}.id = {next}.id"), same(&mut (1..self.fields.len())));
+        let columns: Vec<_> = (0..self.fields.len()).map(|field| self.column(field)).collect();
         [
+            format!("DELETE FROM {live} WHERE NOT EXISTS (SELECT 1 FROM {next} WHERE {same_id}{same_keys})"),
+            dialect.update_from(&live, &next, &columns, &format!("{same_id} AND NOT (TRUE{same_values})")),
             format!(
-                "DELETE FROM {live} AS stale WHERE NOT EXISTS (SELECT 1 FROM {next} AS fresh WHERE fresh.id = stale.id{same_keys})"
+                "INSERT INTO {live} ({list}) SELECT {list} FROM {next} WHERE NOT EXISTS (SELECT 1 FROM {live} WHERE {same_id})"
             ),
-            format!(
-                "UPDATE {live} AS stale SET {} FROM {next} AS fresh WHERE fresh.id = stale.id AND NOT (TRUE{same_values})",
-                set.join(", ")
-            ),
-            format!(
-                "INSERT INTO {live} ({columns}) SELECT {columns} FROM {next} AS fresh
-                 WHERE NOT EXISTS (SELECT 1 FROM {live} AS stale WHERE stale.id = fresh.id)"
-            ),
-            format!("DROP TABLE {next}"),
         ]
+    }
+
+    pub(crate) fn drop(&self) -> String {
+        format!("DROP TABLE {}", self.quoted())
     }
 
     pub(crate) fn quoted(&self) -> String {
@@ -186,15 +183,25 @@ impl Table {
 
     /// Creates the table and its constraints. Other indexes come after the backfill.
     pub(crate) fn create(&self, dialect: &dyn Dialect) -> String {
-        let column = |field: &Field| {
-            let required = if field.ty.nullable { "" } else { " NOT NULL" };
-            format!("{} {}{required}, ", quote(&field.column), dialect.column_type(&field.ty.kind))
-        };
-        let columns: String = self.fields.iter().map(column).collect();
+        let columns: Vec<_> =
+            (0..self.fields.len()).flat_map(|position| dialect.columns(self, position)).collect();
         let key = format!("CONSTRAINT {} PRIMARY KEY (id)", self.index_name(&[]));
-        let table = format!("CREATE TABLE {} ({columns}{key}){}", self.quoted(), dialect.table_options());
-        let unique = self.indexes.iter().filter(|index| index.unique).map(|index| self.create_index(index));
-        [table].into_iter().chain(unique).collect::<Vec<_>>().join("; ")
+        let table = format!(
+            "CREATE TABLE {} ({}, {key}){}",
+            self.quoted(),
+            columns.join(", "),
+            dialect.table_options()
+        );
+        let unique: Vec<_> = self.indexes.iter().filter(|index| index.unique).collect();
+        [table].into_iter().chain(dialect.create_indexes(self, &unique)).collect::<Vec<_>>().join("; ")
+    }
+
+    pub(crate) fn define_column(&self, position: usize, ty: &str) -> String {
+        format!(
+            "{} {ty}{}",
+            self.column(position),
+            if self.fields[position].ty.nullable { "" } else { " NOT NULL" }
+        )
     }
 
     pub(crate) fn create_index(&self, index: &Index) -> String {

@@ -129,7 +129,8 @@ impl Snapshot {
     pub async fn select(&mut self, select: Select<'_>, max_rows: u64) -> Result<Vec<Row>> {
         let plan = Planner::new(&self.layout).select(select, Some(max_rows))?;
         self.entities_read.extend(&plan.entities);
-        self.query(&plan.statement).await
+        let rows = self.query(&plan.statement).await?;
+        Ok(if let Some(sorting) = plan.sorting { sorting.apply(rows) } else { rows })
     }
 
     /// How many rows pass a filter.

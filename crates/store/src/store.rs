@@ -144,9 +144,11 @@ impl Store {
     /// The store is of no use afterwards.
     pub fn finish_rebuild(&mut self) -> Result<()> {
         let live = self.layout.live.iter().flat_map(|live| live.tables());
+        let dialect = self.layout.dialect;
         let statements =
-            live.zip(self.layout.tables()).flat_map(|(live, shadow)| live.absorb(shadow)).collect();
-        self.cache.writer.send(Batch { statements, commit: true, ..Batch::default() })?;
+            live.zip(self.layout.tables()).flat_map(|(live, shadow)| live.absorb(shadow, dialect)).collect();
+        let definitions = self.layout.tables().map(Table::drop).collect();
+        self.cache.writer.send(Batch { statements, definitions, commit: true, ..Batch::default() })?;
         self.wait()
     }
 
@@ -269,16 +271,21 @@ impl Store {
         let wanted = self
             .deferred_indexes
             .extract_if(.., |(entity, at)| is_wanted(*entity, layout.table(*entity).indexes[*at].fields[0]));
-        let create = |(entity, at): (EntityId, usize)| {
-            let table = layout.table(entity);
-            layout.dialect.create_index(table, &table.indexes[at])
+        let wanted: Vec<_> = wanted.collect();
+        let create = |of_one_table: &[(EntityId, usize)]| {
+            let table = layout.table(of_one_table[0].0);
+            layout.dialect.create_indexes(
+                table,
+                &of_one_table.iter().map(|(_, at)| &table.indexes[*at]).collect::<Vec<_>>(),
+            )
         };
-        let mut statements: Vec<_> = wanted.map(create).collect();
-        if statements.is_empty() {
+        let mut definitions: Vec<_> =
+            wanted.chunk_by(|left, right| left.0 == right.0).flat_map(create).collect();
+        if definitions.is_empty() {
             return Ok(());
         }
-        statements.push(afterwards.into());
-        self.cache.writer.send(Batch { statements, ..Batch::default() })
+        definitions.push(afterwards.into());
+        self.cache.writer.send(Batch { definitions, ..Batch::default() })
     }
 
     /// Accepts the writes so far, and gives each row that they touched.

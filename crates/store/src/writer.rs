@@ -34,6 +34,8 @@ pub(crate) struct Batch {
     pub(crate) history: Vec<Row>,
     pub(crate) state: Changes,
     pub(crate) statements: Vec<String>,
+    /// Changes of tables and indexes. Where they would end the transaction, they wait for its commit.
+    pub(crate) definitions: Vec<String>,
     pub(crate) commit: bool,
 }
 
@@ -49,6 +51,7 @@ struct Session {
     connection: Box<dyn Connection>,
     layout: Arc<Layout>,
     in_transaction: bool,
+    definitions: Vec<String>,
     stamps: Stamps,
     failure: Option<StoreError>,
 }
@@ -60,6 +63,7 @@ impl Writer {
             connection,
             layout,
             in_transaction: true,
+            definitions: Vec::new(),
             stamps: Stamps::of_new_session(),
             failure: None,
         };
@@ -173,11 +177,16 @@ impl Session {
             self.stamps.commit += 1;
         }
         self.apply(&layout.state, batch.state).await?;
-        for statement in &batch.statements {
-            self.connection.run(statement).await?;
+        self.definitions.append(&mut batch.definitions);
+        if layout.dialect.has_transactional_ddl() {
+            batch.statements.append(&mut self.definitions);
         }
         if batch.commit {
-            self.connection.run(layout.dialect.commit()).await?;
+            batch.statements.push(layout.dialect.commit(Role::Writer).into());
+            batch.statements.append(&mut self.definitions);
+        }
+        for statement in &batch.statements {
+            self.connection.run(statement).await?;
         }
         Ok(())
     }

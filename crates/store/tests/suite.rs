@@ -5,9 +5,9 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
-use chainwake_schema::{EntityId, Filter, Order, Query, Row, Schema, Test, Value};
+use chainwake_schema::{Comparison, Decimal, EntityId, Filter, Order, Query, Row, Schema, Test, Value};
 use chainwake_store::{
-    ChainStatus, Database, Definition, Journal, Reader, Store, StoreError, StoreOptions, WriteError,
+    ChainStatus, Database, Definition, Journal, Reader, Select, Store, StoreError, StoreOptions, WriteError,
 };
 use chainwake_testkit::{Postgres, TestStore, on_every_store, shared_dir};
 use fastrand::Rng;
@@ -17,6 +17,8 @@ use tokio::runtime::Runtime;
 on_every_store!(
     values_come_back_as_they_went_in,
     numbers_and_text_sort_alike,
+    json_and_totals_mean_the_same,
+    an_index_for_a_find_commits_nothing,
     random_work_matches_a_model,
     constraints_are_checked_at_the_call,
     readers_see_only_commits,
@@ -121,15 +123,92 @@ fn values_come_back_as_they_went_in(target: &TestStore) {
 }
 
 fn numbers_and_text_sort_alike(target: &TestStore) {
-    let mut store = open(target, "type A @entity { n: BigDecimal  s: String }");
+    let mut store = open(
+        target,
+        "type P { n: BigDecimal  s: String } type A @entity { n: BigDecimal  i: BigDecimal @index  s: String  p: P }",
+    );
     let numbers = ["-1e70", "-10", "-9.5", "-0.001", "0", "0.0011", "0.01", "9", "10", "1e77"];
     let texts = ["", " a", "10", "9", "B", "_", "a", "é", "\u{fffd}", "😀"];
-    let rows = (0..10).rev().map(|at| json!({ "id": at.to_string(), "n": numbers[at], "s": texts[at] }));
+    let rows = (0..10).rev().map(|at| json!({ "id": at.to_string(), "n": numbers[at], "i": numbers[at], "s": texts[at], "p": { "n": Decimal::parse(numbers[at]).unwrap().as_str(), "s": texts[at] } }));
     insert(&mut store, FIRST, rows.chain([json!({ "id": "null" })]).collect()).unwrap();
-    for field in ["n", "s"] {
-        let order = vec![Order { path: vec![field.into()], descending: false, nulls_first: false }];
+    for field in ["n", "i", "s", "p.n", "p.s"] {
+        let path: Vec<_> = field.split('.').map(String::from).collect();
+        for at in 0..10 {
+            let value = if field.ends_with('s') {
+                Value::text(texts[at])
+            } else {
+                Value::Decimal(Decimal::parse(numbers[at]).unwrap())
+            };
+            let below = Filter::Test(path.clone(), Test::Compare(Comparison::Less, value));
+            assert_eq!(ids(&mut store, below).concat(), "0123456789"[..at], "{field}");
+        }
+        let order = vec![Order { path, descending: false, nulls_first: false }];
         assert_eq!(ids(&mut store, Query { order, ..Query::default() }).concat(), "0123456789null");
     }
+}
+
+fn json_and_totals_mean_the_same(target: &TestStore) {
+    let mut store = open(target, "type A @entity { json: JSON  group: Int  n: BigDecimal }");
+    let documents = [
+        json!({ "k": [1] }),
+        json!({ "k": 1 }),
+        json!([[1], "k"]),
+        json!([1, { "k": [1, 2] }]),
+        json!("k"),
+        json!(null),
+    ];
+    let numbers = ["1e77", "-0.0000000000000000000001", "1e77", "2", "9", "10"];
+    let rows = (0..6)
+        .map(|at| json!({ "id": at.to_string(), "json": documents[at], "group": at / 2, "n": numbers[at] }));
+    insert(&mut store, FIRST, rows.collect()).unwrap();
+    let contains = |part| Test::JsonContains(Value::Json(Box::new(part)));
+    for (test, passing) in [
+        (contains(json!({ "k": 1 })), "1"),
+        (contains(json!(1)), "3"),
+        (contains(json!([[1]])), "2"),
+        (contains(json!([{ "k": [2] }])), "3"),
+        (contains(json!({})), "01"),
+        (Test::JsonHasKey("k".into()), "0124"),
+    ] {
+        let (filter, failing) = (Filter::field("json", test), "01234".replace(|id| passing.contains(id), ""));
+        assert_eq!(
+            [filter.clone(), !filter].map(|filter| ids(&mut store, filter).concat()),
+            [passing, &failing]
+        );
+    }
+    commit(&mut store);
+    let sum = vec!["sum".to_owned(), "n".to_owned()];
+    let query = Query {
+        order: vec![Order { path: sum.clone(), descending: true, nulls_first: false }],
+        offset: 1,
+        ..Query::default()
+    };
+    let select = Select {
+        entity: FIRST,
+        columns: &[sum],
+        query: &query,
+        parents: None,
+        group_by: Some(&["group".into()]),
+    };
+    let read = async {
+        Reader::open(&database(&target.url()), Default::default())
+            .await?
+            .snapshot(usize::MAX)
+            .await?
+            .select(select, 9)
+            .await
+    };
+    let sums: Vec<_> = RUNTIME.block_on(read).unwrap().iter().map(|row| row[0].to_json()).collect();
+    assert_eq!(sums, [format!("{}.{}", "9".repeat(77), "9".repeat(22)), "19".into()]);
+}
+
+fn an_index_for_a_find_commits_nothing(target: &TestStore) {
+    let mut store = open(target, "type A @entity { x: Int @index }");
+    commit(&mut store);
+    insert(&mut store, FIRST, json!([{ "id": "a", "x": 1 }])).unwrap();
+    assert_eq!(ids(&mut store, Filter::equal("x", Value::Int(1))), ["a"]);
+    drop(store);
+    assert!(target.sql("SELECT id FROM a").is_empty());
 }
 
 /// Writes, reads, undos, commits and crashes at random, with a cache that holds a few rows.
@@ -301,7 +380,7 @@ fn a_second_writer_is_kept_out(target: &TestStore) {
 }
 
 fn a_foreign_table_is_left_alone(target: &TestStore) {
-    target.sql("CREATE TABLE account (id text PRIMARY KEY)");
+    target.sql("CREATE TABLE account (id varchar(20) PRIMARY KEY)");
     target.sql("INSERT INTO account VALUES ('theirs')");
     let refused =
         try_open(&target.url(), &definition("type Account @entity { id: ID! }"), StoreOptions::default());
@@ -312,7 +391,7 @@ fn a_foreign_table_is_left_alone(target: &TestStore) {
 
     commit(&mut open(target, "type Ours @entity { id: ID! } type Replaced @entity { id: ID! }"));
     target.sql("DROP TABLE replaced");
-    target.sql("CREATE TABLE replaced (id text PRIMARY KEY)");
+    target.sql("CREATE TABLE replaced (id varchar(20) PRIMARY KEY)");
     while RUNTIME
         .block_on(chainwake_store::reset(&database(&target.url())))
         .is_err_and(|error| matches!(error, StoreError::Unavailable(_)))
@@ -351,7 +430,7 @@ fn a_rebuild_replaces_the_rows_at_once(target: &TestStore) {
     .unwrap();
     commit(&mut store);
     drop(store);
-    target.sql("CREATE VIEW theirs AS SELECT id || coalesce(key, 0) || coalesce(n, 0) AS summary FROM a");
+    target.sql("CREATE VIEW theirs AS SELECT id || coalesce(\"key\", 0) || coalesce(n, 0) AS summary FROM a");
     let seen = || target.column("SELECT summary FROM theirs ORDER BY 1");
     assert!(!reopen(&new, true).is_rebuilding());
 

@@ -49,7 +49,7 @@ pub(crate) fn runtime() -> Runtime {
 }
 
 /// Uses a thread of its own, because the caller's may be driving a runtime already.
-fn block_on<T: Send>(future: impl Future<Output = T> + Send) -> T {
+pub(crate) fn block_on<T: Send>(future: impl Future<Output = T> + Send) -> T {
     std::thread::scope(|scope| scope.spawn(|| runtime().block_on(future)).join())
         .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

@@ -6,6 +6,7 @@
 mod anvil;
 mod client;
 mod host;
+mod mysql;
 mod node;
 mod postgres;
 mod process;
@@ -17,6 +18,7 @@ mod stores;
 pub use alloy_primitives::{I256, U256};
 pub use anvil::{Anvil, Clock, Dao, Exchange};
 pub use client::{http_client, query_postgres, rpc};
+pub use mysql::{MariaDb, MySqlDatabase, query_mysql};
 pub use node::{Faults, NodeSpec, REVERTING, call_result};
 pub use postgres::{Postgres, TestDatabase, postgres_database};
 pub use process::{free_port, repo_root};

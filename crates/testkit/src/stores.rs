@@ -3,7 +3,8 @@
 use rusqlite::types::ValueRef;
 use tempfile::TempDir;
 
-use crate::{TestDatabase, postgres_database, query_postgres};
+use crate::mysql::try_query_mysql;
+use crate::{MySqlDatabase, TestDatabase, postgres_database, query_mysql, query_postgres};
 
 /// An empty database of one kind.
 pub enum TestStore {
@@ -11,6 +12,8 @@ pub enum TestStore {
     Sqlite(TempDir),
     /// A database on a throw-away cluster.
     Postgres(TestDatabase),
+    /// A database on a throw-away MariaDB or MySQL.
+    MySql(MySqlDatabase),
 }
 
 /// Makes a test for each store out of each function that takes a [`TestStore`].
@@ -23,6 +26,9 @@ macro_rules! on_every_store {
         }
         mod postgres {
             $crate::on_every_store!(@tests postgres, [ignore = "needs PostgreSQL"], $($test)+);
+        }
+        mod mysql {
+            $crate::on_every_store!(@tests mysql, [ignore = "needs MariaDB"], $($test)+);
         }
     };
     (@tests $store:ident, $ignore:tt, $($test:ident)+) => {
@@ -48,11 +54,17 @@ impl TestStore {
         Self::Postgres(postgres_database())
     }
 
+    /// A new MySQL database.
+    pub fn mysql() -> Self {
+        Self::MySql(MySqlDatabase::new())
+    }
+
     /// A new database of the same kind.
     pub fn another(&self) -> Self {
         match self {
             Self::Sqlite(_) => Self::sqlite(),
             Self::Postgres(_) => Self::postgres(),
+            Self::MySql(_) => Self::mysql(),
         }
     }
 
@@ -60,14 +72,21 @@ impl TestStore {
     pub fn url(&self) -> String {
         match self {
             Self::Sqlite(folder) => format!("sqlite:{}", folder.path().join("test.sqlite").display()),
-            Self::Postgres(database) => database.url().to_string(),
+            Self::Postgres(database) => database.url(),
+            Self::MySql(database) => database.url(),
         }
     }
 
     /// Runs one statement as any SQL client would, and gives its rows as text.
     pub fn sql(&self, statement: &str) -> Vec<Vec<Option<String>>> {
         let url = self.url();
-        let Some(path) = url.strip_prefix("sqlite:") else { return query_postgres(&url, statement) };
+        let Some(path) = url.strip_prefix("sqlite:") else {
+            return if let Self::MySql(_) = self {
+                query_mysql(&url, statement)
+            } else {
+                query_postgres(&url, statement)
+            };
+        };
         let connection = rusqlite::Connection::open(path).expect("open the database");
         // An indexer that commits block after block seldom leaves the lock free.
         connection.busy_timeout(std::time::Duration::from_secs(60)).expect("set a timeout");
@@ -99,6 +118,7 @@ impl TestStore {
                 "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' ORDER BY 1"
             }
             Self::Postgres(_) => "SELECT tablename FROM pg_tables WHERE schemaname = 'public' ORDER BY 1",
+            Self::MySql(_) => "SELECT table_name FROM information_schema.tables WHERE table_schema = database() AND table_type = 'BASE TABLE' ORDER BY CAST(table_name AS BINARY)",
         })
     }
 
@@ -111,7 +131,24 @@ impl TestStore {
             Self::Postgres(_) => format!(
                 "SELECT 1 FROM pg_index WHERE indrelid = '\"{table}\"'::regclass AND NOT indisprimary"
             ),
+            Self::MySql(_) => format!(
+                "SELECT DISTINCT index_name FROM information_schema.statistics WHERE table_schema = database() AND table_name = '{table}' AND index_name <> 'PRIMARY'"
+            ),
         };
         self.sql(&list).len()
+    }
+
+    /// Ends the connections of others to it, if it has a server.
+    pub fn cut_connections(&self) {
+        match self {
+            Self::Sqlite(_) => {}
+            Self::Postgres(_) => drop(self.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'chainwake'")),
+            Self::MySql(database) => {
+                for id in self.column("SELECT id FROM information_schema.processlist WHERE db = database() AND id <> connection_id()") {
+                    // It may have ended meanwhile.
+                    let _ = try_query_mysql(&database.url(), &format!("KILL {id}"));
+                }
+            }
+        }
     }
 }

@@ -61,8 +61,9 @@ fn a_slow_statement_is_cancelled(target: &TestStore) {
     let fixture = Fixture::with(&target.url(), SCHEMA, family(2), settings);
     // A view in the table's place, which never ends.
     target.sql("ALTER TABLE a RENAME TO kept");
-    target.sql("CREATE VIEW a AS WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT kept.* FROM kept, n");
-    assert!(fixture.error("{ asAggregate { count } }").contains("time limit"));
+    let copies: String = (0..45).map(|copy| format!(", kept AS copy{copy}")).collect();
+    target.sql(&format!("CREATE VIEW a AS SELECT kept.* FROM kept{copies}"));
+    assert!(fixture.error("{ asAggregate { max { text } } }").contains("time limit"));
     target.sql("DROP VIEW a");
     target.sql("ALTER TABLE kept RENAME TO a");
     assert_eq!(fixture.data("{ asAggregate { count } }")["asAggregate"][0]["count"], 2);

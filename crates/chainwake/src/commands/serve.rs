@@ -29,7 +29,7 @@ pub(super) async fn start(
     let environment = Environment::read(&files.directory)?;
     let defaults = ReaderOptions::default();
     let connections =
-        environment.number(&["GQL_DB_CONNECTION_POOL_SIZE"])?.map_or(defaults.connections, NonZeroUsize::get);
+        environment.number(&["GQL_DB_CONNECTION_POOL_SIZE"])?.map_or(database.readers(), NonZeroUsize::get);
     let statement_time = server
         .limits
         .sql_statement_timeout

@@ -12,7 +12,7 @@ use serde_json::{Value as Json, json};
 use tempfile::{NamedTempFile, TempDir};
 
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(30);
 
 pub(crate) struct Project {
     folder: TempDir,

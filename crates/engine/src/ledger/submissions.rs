@@ -22,6 +22,7 @@ impl Ledger {
         runtime: &Handle,
         is_replay: bool,
     ) -> Result<(), Error> {
+        self.world.store.borrow_mut().open_history()?;
         for (chain, finder) in finders.into_iter().enumerate() {
             let (status, oldest) =
                 (&self.chains[chain].status, self.journal.iter().find(|step| step.position == chain));

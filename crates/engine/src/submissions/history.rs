@@ -80,7 +80,8 @@ impl History {
             serde_json::to_string(&notice).expect("a notice has string keys"),
         );
         self.loaded.insert((height, position), Rc::new(notice));
-        store.add_to_history(&format!("{}:{height:012}:{position:010}", self.chain), &text)
+        store.add_to_history(&format!("{}:{height:012}:{position:010}", self.chain), &text);
+        Ok(())
     }
 
     /// The submissions that have been heard of from this height up.

@@ -82,8 +82,9 @@ impl Checker {
     }
 
     pub(crate) fn send_lookups(&mut self, tip: BlockId) {
-        let (lookups, now) = (&mut self.lookups, Instant::now());
+        let lookups = &mut self.lookups;
         while lookups.are_due() {
+            let now = Instant::now();
             let mut ids: Vec<_> = lookups.soon.drain(..lookups.soon.len().min(PER_REQUEST)).collect();
             if lookups.next_repeat <= now {
                 let due = std::iter::from_fn(|| {

@@ -34,6 +34,12 @@ fn on_postgres() {
     run_seeds(1000..1060, TestStore::postgres);
 }
 
+#[test]
+#[ignore = "needs MariaDB"]
+fn on_mysql() {
+    run_seeds(2000..2040, TestStore::mysql);
+}
+
 fn run_seeds(default: Range<u64>, store: fn() -> TestStore) {
     let chosen = std::env::var("CHAINWAKE_SEEDS").ok().map(|range| {
         let (first, end) = range.split_once("..").expect("CHAINWAKE_SEEDS is FIRST..END");
@@ -148,11 +154,10 @@ fn randomize_options(rng: &mut Rng, rig: &mut Rig, story: &mut Story) {
     ));
 }
 
-/// On SQLite, commits fail at their last statement for a moment. On PostgreSQL, connections are cut.
+/// On SQLite, commits fail at their last statement for a moment. On a server, connections are cut.
 fn disturb_database(store: &TestStore) {
-    if let TestStore::Postgres(_) = store {
-        store.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'chainwake'");
-        return;
+    if !matches!(store, TestStore::Sqlite(_)) {
+        return store.cut_connections();
     }
     store.sql(
         "CREATE TRIGGER fault BEFORE UPDATE ON _chainwake_state BEGIN SELECT RAISE(ABORT, 'injected'); END",

@@ -1,5 +1,7 @@
 //! What a kind of database has to supply: a way to connect, its SQL spellings and its bulk writes.
 
+pub(crate) mod mysql;
+mod polling;
 pub(crate) mod postgres;
 pub(crate) mod sqlite;
 
@@ -8,6 +10,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use bigdecimal::num_bigint::BigInt;
+use bigdecimal::{BigDecimal, Signed};
 use chainwake_schema::{Index, Kind, Placement, Row, Value};
 
 use tokio::sync::Notify;
@@ -20,6 +24,11 @@ pub(crate) trait Backend: Display + Send + Sync {
     fn dialect(&self) -> &'static dyn Dialect;
 
     async fn connect(&self, role: Role) -> Result<Box<dyn Connection>>;
+
+    /// How many connections serve reads, unless the user says otherwise.
+    fn readers(&self) -> usize {
+        8
+    }
 
     /// Another database for what is written beside the indexer, if this one takes only one writer.
     fn for_kept_data(&self) -> Option<Arc<dyn Backend>> {
@@ -71,9 +80,14 @@ pub(crate) trait Connection: Send {
 pub(crate) trait Dialect: Send + Sync {
     fn begin(&self, role: Role) -> &'static str;
 
-    /// Commits, and tells those who listen.
-    fn commit(&self) -> &'static str {
+    /// Commits. For the writer, it also tells those who listen.
+    fn commit(&self, _role: Role) -> &'static str {
         "COMMIT"
+    }
+
+    /// Whether a table or an index can be made inside a transaction, without committing it.
+    fn has_transactional_ddl(&self) -> bool {
+        true
     }
 
     /// Selects `name` and `is_ours` for everything that takes up a table's name.
@@ -81,13 +95,30 @@ pub(crate) trait Dialect: Send + Sync {
 
     fn column_type(&self, kind: &Kind) -> String;
 
+    /// What `CREATE TABLE` says of the field at this position.
+    fn columns(&self, table: &Table, position: usize) -> Vec<String> {
+        vec![table.define_column(position, &self.column_type(&table.fields[position].ty.kind))]
+    }
+
     /// What follows the columns in `CREATE TABLE`.
     fn table_options(&self) -> &'static str {
         ""
     }
 
-    fn create_index(&self, table: &Table, index: &Index) -> String {
-        table.create_index(index)
+    /// Creates those that are not there.
+    fn create_indexes(&self, table: &Table, indexes: &[&Index]) -> Vec<String> {
+        indexes.iter().map(|index| table.create_index(index)).collect()
+    }
+
+    /// Sets columns of `table` from the rows of `source` that meet the condition.
+    fn update_from(&self, table: &str, source: &str, columns: &[String], condition: &str) -> String {
+        let set: Vec<_> = columns.iter().map(|column| format!("{column} = {source}.{column}")).collect();
+        format!("UPDATE {table} SET {} FROM {source} WHERE {condition}", set.join(", "))
+    }
+
+    /// The operator for equality in which null equals null.
+    fn is_same(&self) -> &'static str {
+        "IS NOT DISTINCT FROM"
     }
 
     /// Statements that must run before these rows are written.
@@ -103,8 +134,24 @@ pub(crate) trait Dialect: Send + Sync {
     /// The parameter with this number, counted from 1.
     fn placeholder(&self, number: usize, kind: &Kind) -> String;
 
-    /// A table of the items of a list parameter, in a column `value`.
-    fn items(&self, list: &str, kind: &Kind) -> String;
+    /// A table of the items of a list parameter, in a column `value`. `None` if a subquery with a
+    /// limit cannot be run for each of them.
+    fn items(&self, list: &str, kind: &Kind) -> Option<String>;
+
+    /// An expression that compares and sorts as the operand should.
+    fn comparable(&self, operand: &Operand) -> String {
+        operand.sql.clone()
+    }
+
+    /// A value as such an expression would give it.
+    fn comparable_value(&self, value: &Value) -> Value {
+        value.clone()
+    }
+
+    /// A key of `ORDER BY` that may be null.
+    fn sort_with_nulls(&self, key: &str, direction: &str, nulls_first: bool) -> String {
+        format!("{key}{direction} NULLS {}", if nulls_first { "FIRST" } else { "LAST" })
+    }
 
     /// The value is a result of this subquery.
     fn is_in(&self, value: &str, subquery: &str) -> String {
@@ -112,9 +159,7 @@ pub(crate) trait Dialect: Send + Sync {
     }
 
     /// The value is an item of this list parameter.
-    fn is_in_list(&self, value: &str, list: &str, kind: &Kind) -> String {
-        self.is_in(value, &format!("SELECT value FROM {}", self.items(list, kind)))
-    }
+    fn is_in_list(&self, value: &str, list: &str, kind: &Kind) -> String;
 
     /// A property of typed JSON, comparable to a column of that kind. Lists stay JSON.
     fn property(&self, json: &str, path: &[&str], kind: &Kind) -> String;
@@ -132,14 +177,19 @@ pub(crate) trait Dialect: Send + Sync {
     /// The mean to 18 places, with halves rounded away from zero.
     fn average(&self, value: &str) -> String;
 
+    /// Whether the database can sort by those two.
+    fn sorts_totals(&self) -> bool {
+        true
+    }
+
     /// `min` or `max`, comparable as its argument is.
     fn extreme(&self, function: &str, value: &str, _kind: &Kind) -> String {
         format!("{function}({value})")
     }
 
-    fn json_contains(&self, json: &str, part: &str) -> String;
+    fn json_contains(&self, json: &str, part: &Value, parameters: &mut Parameters) -> String;
 
-    fn json_has_key(&self, json: &str, key: &str) -> String;
+    fn json_has_key(&self, json: &str, key: &str, parameters: &mut Parameters) -> String;
 }
 
 /// A SQL expression and what it holds.
@@ -149,6 +199,8 @@ pub(crate) struct Operand {
     pub(crate) kind: Kind,
     pub(crate) nullable: bool,
     pub(crate) is_in_json: bool,
+    /// Whether it is a column of some index.
+    pub(crate) is_indexed: bool,
 }
 
 /// A statement, its parameters and the kinds of its result's columns.
@@ -221,4 +273,29 @@ fn any_case(text: &str, literal: impl Fn(char) -> String) -> String {
         if upper == lower { literal(letter) } else { format!("[{letter}{upper}{lower}{final_sigma}]") }
     };
     text.chars().map(spell).collect()
+}
+
+/// The mean that [`Dialect::average`] describes.
+fn average(sum: BigDecimal, count: u64) -> BigDecimal {
+    let (doubled, _) = sum.abs().double().with_scale(18).into_bigint_and_scale();
+    BigDecimal::new(
+        (doubled + count) / (BigInt::from(count) * 2) * sum.signum().with_scale(0).into_bigint_and_scale().0,
+        18,
+    )
+}
+
+/// Text that matches itself in `LIKE` and in a regular expression.
+fn escaped(letter: char) -> String {
+    if letter.is_ascii_punctuation() { format!("\\{letter}") } else { letter.into() }
+}
+
+/// [`Dialect::pattern`] by `LIKE`, or by this operator for regular expressions.
+fn like_or_regex(placement: Placement, text: &str, regex: &'static str) -> (&'static str, String) {
+    let exact = || text.chars().map(escaped).collect::<String>();
+    match placement {
+        Placement::AnywhereInAnyCase if !text.is_empty() => (regex, any_case(text, escaped)),
+        Placement::Anywhere | Placement::AnywhereInAnyCase => ("LIKE", format!("%{}%", exact())),
+        Placement::Start => ("LIKE", format!("{}%", exact())),
+        Placement::End => ("LIKE", format!("%{}", exact())),
+    }
 }

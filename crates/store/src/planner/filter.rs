@@ -62,12 +62,16 @@ impl Planner<'_> {
         match test {
             Test::IsNull => format!("{sql} IS NULL"),
             Test::Compare(comparison, value) => {
-                format!("{sql} {} {}", operator(*comparison), parameters.bind(value.clone(), kind))
+                let value = parameters.bind(dialect.comparable_value(value), kind);
+                format!("{} {} {value}", dialect.comparable(operand), operator(*comparison))
             }
             Test::In(values) if values.len() == 1 => {
-                format!("{sql} = {}", parameters.bind(values[0].clone(), kind))
+                self.test(operand, &Test::Compare(Comparison::Equal, values[0].clone()))
             }
-            Test::In(values) => parameters.is_in_list(sql, values.clone(), kind),
+            Test::In(values) => {
+                let values = values.iter().map(|value| dialect.comparable_value(value)).collect();
+                parameters.is_in_list(&dialect.comparable(operand), values, kind)
+            }
             Test::Substring(placement, text) => {
                 let (operator, pattern) = dialect.pattern(*placement, text);
                 format!("{sql} {operator} {}", parameters.bind(Value::text(&pattern), &Kind::TEXT))
@@ -81,12 +85,8 @@ impl Planner<'_> {
                 }
                 dialect.list_holds(operand, all, present, parameters)
             }
-            Test::JsonContains(part) => {
-                dialect.json_contains(sql, &parameters.bind(part.clone(), &Kind::JSON))
-            }
-            Test::JsonHasKey(key) => {
-                dialect.json_has_key(sql, &parameters.bind(Value::text(key), &Kind::TEXT))
-            }
+            Test::JsonContains(part) => dialect.json_contains(sql, part, parameters),
+            Test::JsonHasKey(key) => dialect.json_has_key(sql, key, parameters),
         }
     }
 }

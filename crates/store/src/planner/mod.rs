@@ -6,6 +6,7 @@ mod scope;
 
 use chainwake_schema::{EntityId, Filter, Kind, Order, Path, Query, Value};
 
+use self::aggregate::Sorting;
 use self::scope::Scope;
 use crate::backend::{Operand, Parameters, Statement};
 use crate::error::Result;
@@ -42,6 +43,8 @@ pub(crate) struct Plan {
     pub(crate) entities: Vec<EntityId>,
     /// The fields that it searches, joins or sorts by, which an index would serve.
     pub(crate) searched: Vec<(EntityId, usize)>,
+    /// What is left to do with its rows.
+    pub(crate) sorting: Option<Sorting>,
 }
 
 pub(crate) struct Planner<'a> {
@@ -75,10 +78,11 @@ impl<'a> Planner<'a> {
         let (mut from, mut offset, mut limit) = (String::new(), query.offset, query.limit);
         let condition = match parents {
             Some(parents) if parents.ids.len() > 1 && (offset > 0 || limit.is_some()) => {
-                let ids = self.parameters.bind(Value::List(parents.ids.into()), &Kind::TEXT.list());
-                from = format!("{} AS parent CROSS JOIN ", self.layout.dialect.items(&ids, &Kind::TEXT));
+                let list = self.parameters.bind(Value::List(parents.ids.into()), &Kind::TEXT.list());
+                let items = self.layout.dialect.items(&list, &Kind::TEXT);
+                from.extend(items.iter().map(|items| format!("{items} AS parent CROSS JOIN ")));
                 (offset, limit) = (0, None);
-                let page = self.page_of_parent(entity, parents.field, query)?;
+                let page = self.pages(entity, parents.field, query, items.is_none().then_some(&list))?;
                 self.layout.dialect.is_in(&format!("{}.id", scope.alias()), &page)
             }
             Some(Parents { field, ids }) => {
@@ -108,18 +112,35 @@ impl<'a> Planner<'a> {
 
     fn finish(self, sql: String, columns: Vec<Kind>) -> Plan {
         let statement = Statement { sql, parameters: self.parameters.values, columns };
-        Plan { statement, entities: self.entities, searched: self.searched }
+        Plan { statement, entities: self.entities, searched: self.searched, sorting: None }
     }
 
-    /// Selects the ids on one parent's page of children.
-    fn page_of_parent(&mut self, entity: EntityId, field: &str, query: &Query) -> Result<String> {
+    /// Selects the ids on the page of children of the row `parent`, or else of each parent in a list.
+    fn pages(
+        &mut self,
+        entity: EntityId,
+        field: &str,
+        query: &Query,
+        list: Option<&String>,
+    ) -> Result<String> {
         let mut scope = self.scope(entity);
         let relation = self.operand(&mut scope, &[field.to_owned()])?.sql;
         let (condition, order) =
             (self.filter(&mut scope, &query.filter)?, self.order(&mut scope, &query.order)?);
         let (alias, tables, page) = (scope.alias(), scope.tables(), page(query.offset, query.limit));
+        let Some(list) = list else {
+            return Ok(format!(
+                "SELECT {alias}.id FROM {tables} WHERE {relation} = parent.value AND {condition} ORDER BY {order}{page}"
+            ));
+        };
+        let is_child = self.layout.dialect.is_in_list(&relation, list, &Kind::TEXT);
+        let places =
+            query.offset.saturating_add(1)..=query.offset.saturating_add(query.limit.unwrap_or(u64::MAX));
         Ok(format!(
-            "SELECT {alias}.id FROM {tables} WHERE {relation} = parent.value AND {condition} ORDER BY {order}{page}"
+            "SELECT id FROM (SELECT {alias}.id, row_number() OVER (PARTITION BY {relation} ORDER BY {order}) AS place
+             FROM {tables} WHERE {is_child} AND {condition}) AS placed WHERE place BETWEEN {} AND {}",
+            places.start(),
+            places.end()
         ))
     }
 
@@ -131,7 +152,7 @@ impl<'a> Planner<'a> {
             if !operand.kind.is_ordered() {
                 return Err(scope::invalid(&key.path, "cannot be sorted by"));
             }
-            keys += &sort_key(&operand, key);
+            keys += &self.sort_key(&operand, key);
             if operand.sql == id {
                 return Ok(keys);
             }
@@ -139,16 +160,16 @@ impl<'a> Planner<'a> {
         }
         Ok(keys + &id)
     }
-}
 
-fn sort_key(operand: &Operand, order: &Order) -> String {
-    // Left out where it cannot matter, so that an index serves either direction.
-    let nulls = match (operand.nullable, order.nulls_first) {
-        (false, _) => "",
-        (true, true) => " NULLS FIRST",
-        (true, false) => " NULLS LAST",
-    };
-    format!("{}{}{nulls}", operand.sql, if order.descending { " DESC" } else { "" })
+    fn sort_key(&self, operand: &Operand, order: &Order) -> String {
+        let (key, direction) =
+            (self.layout.dialect.comparable(operand), if order.descending { " DESC" } else { "" });
+        // Nulls are left out where they cannot matter, so that an index serves either direction.
+        match operand.nullable {
+            true => self.layout.dialect.sort_with_nulls(&key, direction, order.nulls_first),
+            false => key + direction,
+        }
+    }
 }
 
 /// Written out, not bound, so that a prepared plan knows how few rows are wanted.

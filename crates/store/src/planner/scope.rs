@@ -100,6 +100,7 @@ impl<'a> Planner<'a> {
             kind: ty.kind.clone(),
             nullable: ty.nullable || source.alias != scope.root.alias,
             is_in_json: false,
+            is_indexed: table.indexes.iter().any(|index| index.fields.contains(&position)),
         }
     }
 
@@ -121,7 +122,13 @@ impl<'a> Planner<'a> {
                     inside.push(&field.name);
                     let sql = self.layout.dialect.property(&column, &inside, &field.ty.kind);
                     Place::Value(
-                        Operand { sql, kind: field.ty.kind.clone(), nullable: true, is_in_json: true },
+                        Operand {
+                            sql,
+                            kind: field.ty.kind.clone(),
+                            nullable: true,
+                            is_in_json: true,
+                            is_indexed: false,
+                        },
                         column,
                         inside,
                     )

@@ -2,7 +2,7 @@
 
 use chainwake_schema::{Index, Kind, Placement, Row, Scalar, Value};
 
-use crate::backend::{Dialect, Operand, Parameters, Role, any_case};
+use crate::backend::{Dialect, Operand, Parameters, Role, like_or_regex};
 use crate::layout::Table;
 
 /// A B-tree entry holds about 2,700 bytes.
@@ -35,8 +35,8 @@ impl Dialect for PostgresDialect {
         }
     }
 
-    fn commit(&self) -> &'static str {
-        "NOTIFY chainwake; COMMIT"
+    fn commit(&self, role: Role) -> &'static str {
+        if let Role::Writer = role { "NOTIFY chainwake; COMMIT" } else { "COMMIT" }
     }
 
     fn list_tables(&self) -> &'static str {
@@ -78,17 +78,20 @@ impl Dialect for PostgresDialect {
     }
 
     /// Asks first, since `IF NOT EXISTS` waits for a lock on the table even when there is nothing to do.
-    fn create_index(&self, table: &Table, index: &Index) -> String {
-        let (name, create) = (table.index_name(&index.fields), table.create_index(index));
-        format!("DO $$ BEGIN IF to_regclass('{name}') IS NULL THEN {create}; END IF; END $$")
+    fn create_indexes(&self, table: &Table, indexes: &[&Index]) -> Vec<String> {
+        let create = |index: &&Index| {
+            let (name, create) = (table.index_name(&index.fields), table.create_index(index));
+            format!("DO $$ BEGIN IF to_regclass('{name}') IS NULL THEN {create}; END IF; END $$")
+        };
+        indexes.iter().map(create).collect()
     }
 
     fn placeholder(&self, number: usize, kind: &Kind) -> String {
         format!("${number}::{}", type_name(kind))
     }
 
-    fn items(&self, list: &str, _: &Kind) -> String {
-        format!("(SELECT unnest({list}) AS value)")
+    fn items(&self, list: &str, _: &Kind) -> Option<String> {
+        Some(format!("(SELECT unnest({list}) AS value)"))
     }
 
     /// As an array, so that it runs once for each outer row and then probes an index.
@@ -111,15 +114,7 @@ impl Dialect for PostgresDialect {
     }
 
     fn pattern(&self, placement: Placement, text: &str) -> (&'static str, String) {
-        let escape =
-            |letter: char| if letter.is_ascii_punctuation() { format!("\\{letter}") } else { letter.into() };
-        let exact = || text.chars().map(escape).collect::<String>();
-        match placement {
-            Placement::Anywhere => ("LIKE", format!("%{}%", exact())),
-            Placement::AnywhereInAnyCase => ("~", any_case(text, escape)),
-            Placement::Start => ("LIKE", format!("{}%", exact())),
-            Placement::End => ("LIKE", format!("%{}", exact())),
-        }
+        like_or_regex(placement, text, "~")
     }
 
     fn list_holds(
@@ -152,11 +147,13 @@ impl Dialect for PostgresDialect {
         format!("(div(abs({sum}) * 2e18 + {count}, 2 * nullif({count}, 0)) * sign({sum}) * 1e-18)")
     }
 
-    fn json_contains(&self, json: &str, part: &str) -> String {
+    fn json_contains(&self, json: &str, part: &Value, parameters: &mut Parameters) -> String {
+        let part = parameters.bind(part.clone(), &Kind::JSON);
         format!("{json} @> {part}")
     }
 
-    fn json_has_key(&self, json: &str, key: &str) -> String {
+    fn json_has_key(&self, json: &str, key: &str, parameters: &mut Parameters) -> String {
+        let key = parameters.bind(Value::text(key), &Kind::TEXT);
         format!("{json} ? {key}")
     }
 }

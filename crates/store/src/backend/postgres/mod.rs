@@ -39,8 +39,9 @@ const WRITER_SETTINGS: &str = "SELECT set_config(name, wanted, false) FROM pg_se
     ('tcp_keepalives_count', '3'), ('statement_timeout', '0'), ('idle_in_transaction_session_timeout', '0'),
     ('lock_timeout', '10000'), ('jit', 'off')) AS ours (name, wanted) USING (name)";
 /// An answer promises that the data is on disk, and a process that freezes must not keep its turn.
-const CLERK_SETTINGS: &str =
-    "SET jit = off; SET statement_timeout = 20000; SET idle_in_transaction_session_timeout = 10000;
+/// A plan that was made for the empty table must still use its key.
+const CLERK_SETTINGS: &str = "SET jit = off; SET enable_seqscan = off; SET enable_bitmapscan = off;
+    SET statement_timeout = 20000; SET idle_in_transaction_session_timeout = 10000;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 /// One lock for each schema, held until the session that writes ends.
 const TAKE_LOCK: &str =

@@ -39,13 +39,13 @@ impl Dialect for SqliteDialect {
         format!("?{number}")
     }
 
-    fn items(&self, list: &str, kind: &Kind) -> String {
-        match kind {
-            Kind::Scalar(Scalar::Bytes) => {
-                format!("(SELECT unhex(substr(value, 3)) AS value FROM json_each({list}))")
-            }
-            _ => format!("json_each({list})"),
-        }
+    fn items(&self, list: &str, _: &Kind) -> Option<String> {
+        Some(format!("json_each({list})"))
+    }
+
+    fn is_in_list(&self, value: &str, list: &str, kind: &Kind) -> String {
+        let item = if let Kind::Scalar(Scalar::Bytes) = kind { "unhex(substr(value, 3))" } else { "value" };
+        format!("{value} IN (SELECT {item} FROM json_each({list}))")
     }
 
     fn property(&self, json: &str, path: &[&str], kind: &Kind) -> String {
@@ -81,11 +81,7 @@ impl Dialect for SqliteDialect {
         parameters: &mut Parameters,
     ) -> String {
         let items = parameters.bind(Value::List(items.into()), &list.kind);
-        if all {
-            self.json_contains(&list.sql, &items)
-        } else {
-            format!("chainwake_overlaps({}, {items})", list.sql)
-        }
+        format!("chainwake_{}({}, {items})", if all { "contains" } else { "overlaps" }, list.sql)
     }
 
     fn sum(&self, value: &str) -> String {
@@ -101,11 +97,13 @@ impl Dialect for SqliteDialect {
         format!("{function}({value}){}", if is_decimal { " COLLATE decimal" } else { "" })
     }
 
-    fn json_contains(&self, json: &str, part: &str) -> String {
+    fn json_contains(&self, json: &str, part: &Value, parameters: &mut Parameters) -> String {
+        let part = parameters.bind(part.clone(), &Kind::JSON);
         format!("chainwake_contains({json}, {part})")
     }
 
-    fn json_has_key(&self, json: &str, key: &str) -> String {
+    fn json_has_key(&self, json: &str, key: &str, parameters: &mut Parameters) -> String {
+        let key = parameters.bind(Value::text(key), &Kind::TEXT);
         format!("chainwake_has_key({json}, json_quote({key}))")
     }
 }

@@ -1,12 +1,13 @@
 //! What PostgreSQL has and SQLite lacks. Only the collation appears in a table's definition.
 
-use bigdecimal::num_bigint::BigInt;
-use bigdecimal::{BigDecimal, Signed};
+use bigdecimal::BigDecimal;
 use chainwake_schema::Decimal;
 use rusqlite::functions::{Aggregate, Context, FunctionFlags};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Error, Result};
 use serde_json::Value as Json;
+
+use crate::backend::average;
 
 const FLAGS: FunctionFlags = FunctionFlags::SQLITE_UTF8.union(FunctionFlags::SQLITE_DETERMINISTIC);
 
@@ -36,14 +37,6 @@ impl Aggregate<(BigDecimal, u64), Option<String>> for Total {
             .filter(|(_, count)| *count > 0)
             .map(|(sum, count)| self.0(sum, count).normalized().to_plain_string()))
     }
-}
-
-fn average(sum: BigDecimal, count: u64) -> BigDecimal {
-    let (doubled, _) = sum.abs().double().with_scale(18).into_bigint_and_scale();
-    BigDecimal::new(
-        (doubled + count) / (BigInt::from(count) * 2) * sum.signum().with_scale(0).into_bigint_and_scale().0,
-        18,
-    )
 }
 
 pub(super) fn register(connection: &Connection) -> Result<()> {

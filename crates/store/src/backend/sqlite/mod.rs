@@ -17,6 +17,7 @@ use tokio::sync::Notify;
 use tokio::task::block_in_place;
 
 use self::codec::{Bound, decode};
+use super::polling::Bell;
 use super::{Backend, ByteBudget, Connection, Dialect, LOCK_IS_HELD, Role, Statement};
 use crate::error::{Result, StoreError};
 use crate::layout::Table;
@@ -33,8 +34,7 @@ const COMMIT_POLL: Duration = Duration::from_millis(10);
 
 pub(crate) struct Sqlite {
     path: PathBuf,
-    /// Told of the commits of this process.
-    committed: Arc<Notify>,
+    committed: Bell,
 }
 
 struct SqliteConnection {
@@ -42,7 +42,7 @@ struct SqliteConnection {
     /// When a reader's current statement started.
     clock: Option<Arc<Mutex<Instant>>>,
     /// The writer's lock, and whom it tells of its commits.
-    writer: Option<(File, Arc<Notify>)>,
+    writer: Option<(File, Bell)>,
 }
 
 impl Sqlite {
@@ -50,7 +50,7 @@ impl Sqlite {
         if path.is_empty() || path == ":memory:" {
             return Err(StoreError::Refused("`sqlite:` needs the path of a file after it".into()));
         }
-        Ok(Self { path: base.join(path), committed: Arc::default() })
+        Ok(Self { path: base.join(path), committed: Bell::default() })
     }
 
     fn lock(&self) -> Result<File> {
@@ -122,14 +122,11 @@ impl Backend for Sqlite {
     }
 
     fn for_kept_data(&self) -> Option<Arc<dyn Backend>> {
-        Some(Arc::new(Self { path: self.path.with_added_extension("offchain"), committed: Arc::default() }))
+        Some(Arc::new(Self { path: self.path.with_added_extension("offchain"), committed: Bell::default() }))
     }
 
     async fn listen(&self, wake: &Notify) {
-        loop {
-            let _ = tokio::time::timeout(COMMIT_POLL, self.committed.notified()).await;
-            wake.notify_one();
-        }
+        self.committed.relay(wake, COMMIT_POLL).await;
     }
 }
 
@@ -162,7 +159,7 @@ impl Connection for SqliteConnection {
         self.writer
             .iter()
             .filter(|_| self.connection.is_autocommit())
-            .for_each(|(_, committed)| committed.notify_one());
+            .for_each(|(_, committed)| committed.ring());
         Ok(())
     }
 

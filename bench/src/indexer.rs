@@ -21,6 +21,7 @@ pub(crate) enum Indexer {
 pub(crate) enum Store {
     Postgres,
     Sqlite,
+    Mariadb,
 }
 
 /// The figures of a run whose tables were correct.
@@ -29,6 +30,12 @@ pub(crate) struct Run {
     pub(crate) seconds: f64,
     pub(crate) peak_megabytes: f64,
     pub(crate) rpc_calls: u64,
+}
+
+impl Store {
+    pub(crate) fn name(self) -> &'static str {
+        ["PostgreSQL", "SQLite", "MariaDB"][self as usize]
+    }
 }
 
 impl Indexer {

@@ -46,6 +46,16 @@ struct Options {
 enum Command {
     /// Time slow calls, a factory, batches, a project without code and a restart with a cold cache
     Handlers,
+    /// Time the scan of a simulated Golos, and its ratings page
+    Golos {
+        #[arg(long, default_value_t = 1_300_000)]
+        blocks: u64,
+        /// The milliseconds that the node takes to answer
+        #[arg(long, default_value_t = 0)]
+        latency: u64,
+        /// Where to scan to [default: all]
+        stores: Vec<Store>,
+    },
     /// Send requests that are too large to a server under a memory cap
     Abuse,
     /// Time each new block from the node to its committed rows
@@ -71,6 +81,9 @@ fn main() -> Result<()> {
     let options = Options::parse();
     match options.command {
         Some(Command::Handlers) => return scenarios::handlers::run(),
+        Some(Command::Golos { blocks, latency, stores }) => {
+            return scenarios::golos::run(blocks, latency, &stores);
+        }
         Some(Command::Abuse) => return scenarios::abuse::run(),
         Some(Command::Head) => return scenarios::head::run(),
         Some(Command::Rebuild) => return scenarios::rebuild::run(),

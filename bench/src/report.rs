@@ -20,11 +20,7 @@ impl Row {
             Indexer::Chainwake => "chainwake",
             Indexer::Envio => "Envio",
         };
-        let store = match self.store {
-            Store::Postgres => "PostgreSQL",
-            Store::Sqlite => "SQLite",
-        };
-        format!("`{}`, {indexer} on {store}", workload.get_name())
+        format!("`{}`, {indexer} on {}", workload.get_name(), self.store.name())
     }
 
     fn median(&self, figure: impl Fn(&Run) -> f64) -> f64 {

@@ -31,8 +31,6 @@ pub struct Settings {
     pub node_modules: PathBuf,
     /// What may be submitted, and where to ask about transactions.
     pub reception: ReceptionOptions,
-    /// The files to serve at `/app/`.
-    pub public_folder: Option<PathBuf>,
 }
 
 /// What a request may see.
@@ -113,6 +111,16 @@ impl Api {
                 .map_err(StoreError::Refused)?,
         );
         Ok(current.insert((session, service)).1.clone())
+    }
+
+    /// Its connections, for a program that reads the tables itself.
+    pub async fn reader(&self) -> Result<Reader, StoreError> {
+        Ok(self.service().await?.reader.clone())
+    }
+
+    /// Changes with each commit, while it serves.
+    pub fn commits(&self) -> watch::Receiver<Arc<Stamps>> {
+        self.stamps.subscribe()
     }
 
     /// The status of each chain.

@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::{Context, Result};
 use chainwake_engine::Until;
 use clap::{Args, Parser, value_parser};
 
@@ -19,6 +20,8 @@ pub(crate) enum Command {
         #[command(flatten)]
         target: Target,
         #[command(flatten)]
+        node: Node,
+        #[command(flatten)]
         indexing: Indexing,
         #[command(flatten)]
         server: Server,
@@ -27,6 +30,8 @@ pub(crate) enum Command {
     Sync {
         #[command(flatten)]
         target: Target,
+        #[command(flatten)]
+        node: Node,
         #[command(flatten)]
         indexing: Indexing,
         #[command(flatten)]
@@ -82,14 +87,15 @@ pub(crate) enum Command {
         /// The block's height
         #[arg(long)]
         number: u64,
-        /// The chain, where there are several
-        #[arg(long, value_name = "NAME")]
-        chain: Option<String>,
+        #[command(flatten)]
+        node: Node,
     },
     /// Audit the tables against the chain; exits with 1 on a difference that was not repaired
     Verify {
         #[command(flatten)]
         target: Target,
+        #[command(flatten)]
+        node: Node,
         #[command(flatten)]
         audit: Audit,
     },
@@ -117,6 +123,25 @@ pub(crate) struct Target {
     /// Use this database instead of the config's: postgres://…, mysql://… or sqlite:PATH
     #[arg(long, value_name = "URL")]
     pub(crate) database: Option<String>,
+}
+
+#[derive(Args, Clone, Default)]
+pub(crate) struct Node {
+    /// Ask this node instead of the config's
+    #[arg(long, value_name = "URL")]
+    pub(crate) rpc: Option<String>,
+    /// The chain that is meant, where there are several
+    #[arg(long, value_name = "NAME")]
+    pub(crate) chain: Option<String>,
+}
+
+impl Node {
+    /// The position of the chain that is named, or of the only one.
+    pub(crate) fn choose(&self, names: &[String]) -> Result<usize> {
+        let position =
+            names.iter().position(|known| self.chain.as_ref().map_or(names.len() == 1, |name| name == known));
+        position.with_context(|| format!("choose a chain with --chain: {}", names.join(", ")))
+    }
 }
 
 #[derive(Args)]
@@ -171,12 +196,6 @@ pub(crate) struct Audit {
     /// Rebuild the tables if they differ; the indexer must be stopped
     #[arg(long)]
     pub(crate) repair: bool,
-    /// Ask this node instead of the config's
-    #[arg(long, value_name = "URL")]
-    pub(crate) rpc: Option<String>,
-    /// The chain that --rpc serves, where there are several
-    #[arg(long, value_name = "NAME", requires = "rpc")]
-    pub(crate) chain: Option<String>,
     #[command(flatten)]
     pub(crate) patience: Patience,
 }

@@ -14,24 +14,26 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 pub use anyhow::Result;
-pub use app::{App, Context, Entity, Event, EventOptions, Stored, big_int, macro_support};
+pub use app::{
+    App, Context, Entity, Event, EventOptions, Operation, Services, Stored, Tables, big_int, macro_support,
+};
 pub use bigdecimal::BigDecimal;
 pub use bigdecimal::num_bigint::BigInt;
 pub use chainwake_engine::Due;
-pub use chainwake_schema::{Comparison, DateTime, Filter, Order, Query, Test, Value};
-pub use chainwake_source::Block;
+pub use chainwake_schema::{Comparison, DateTime, Filter, Order, Placement, Query, Test, Value};
 pub use chainwake_source::evm::{Log, Receipt, Transaction};
+pub use chainwake_source::{Block, RpcUrl, graphene};
+pub use chainwake_store::ChainStatus;
 pub use chainwake_submissions::{Status, Submission};
 use clap::Parser;
 use project::ProjectFiles;
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
-    run(None)
+    run(None, cli::Command::parse())
 }
 
-fn run(app: Option<Arc<App>>) -> ExitCode {
-    let command = cli::Command::parse();
+fn run(app: Option<Arc<App>>, command: cli::Command) -> ExitCode {
     let terminal = terminal::Terminal::start();
     match commands::run(command, app, &terminal) {
         Ok(code) => code,

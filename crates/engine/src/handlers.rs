@@ -5,8 +5,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use chainwake_schema::names::suggestion;
-use chainwake_source::Block;
 use chainwake_source::evm::{Event, EventType, Log, Receipt, Topics, Transaction};
+use chainwake_source::graphene::Operation;
+use chainwake_source::{Block, Kind};
 use chainwake_submissions::Submission;
 use serde_json::Value as Json;
 
@@ -51,6 +52,8 @@ pub struct Interests {
     pub intervals: Vec<Interval>,
     /// The kind of each of its handlers of submissions.
     pub submissions: Vec<String>,
+    /// The name of the operation, or `*`, for each of its handlers of operations.
+    pub operations: Vec<String>,
 }
 
 /// One handler of one event.
@@ -91,6 +94,8 @@ pub enum Task<'a> {
         transaction: Option<&'a Transaction>,
         receipt: Option<&'a Receipt>,
     },
+    /// An operation, for the handler at this position.
+    Operation { chain: ChainIdentity<'a>, block: &'a Block, operation: &'a Operation, handler: usize },
     /// Blocks that have logs.
     Batch { chain: ChainIdentity<'a>, blocks: &'a [Arc<Block>], is_head: bool },
     /// A submission that has been accepted or has changed, and its transaction's events.
@@ -108,6 +113,8 @@ pub struct ChainIdentity<'a> {
     pub name: &'a str,
     /// The id that its nodes report.
     pub id: u64,
+    /// What it is.
+    pub kind: &'a Kind,
 }
 
 /// An error that a handler did not catch, with its place in the code.
@@ -174,6 +181,11 @@ impl ChainIdentity<'_> {
         self.log_id(block.number, log.transaction_index, log.log_index)
     }
 
+    /// The same for an operation.
+    pub fn operation_id(&self, block: &Block, operation: &Operation) -> String {
+        self.log_id(block.number, operation.transaction_index.into(), operation.index.into())
+    }
+
     /// The same from its parts.
     pub fn log_id(&self, height: u64, transaction_index: u64, log_index: u64) -> String {
         format!("{}-{height:012}-{transaction_index:06}-{log_index:010}", self.id)
@@ -191,6 +203,17 @@ impl Task<'_> {
                 format!(
                     "handling {contract}.{} on {}, block {}, transaction {}, log {}",
                     event.name, chain.name, block.number, log.transaction_hash, log.log_index
+                )
+            }
+            Self::Operation {
+                chain,
+                block,
+                operation: Operation { name, transaction_index, index, .. },
+                ..
+            } => {
+                format!(
+                    "handling {name} on {}, block {}, transaction {transaction_index}, operation {index}",
+                    chain.name, block.number
                 )
             }
             Self::Batch { chain, blocks, .. } => {

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use chainwake_source::evm::{Chain, EventType};
+use chainwake_source::Chain;
+use chainwake_source::evm::EventType;
 use chainwake_store::{ChainStatus, Database, Definition, StoreError, StoreOptions};
 use chainwake_submissions::Kind;
 use tokio::runtime::Handle;

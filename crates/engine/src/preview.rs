@@ -4,8 +4,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use chainwake_schema::Schema;
-use chainwake_source::Block;
-use chainwake_source::evm::{Chain, Source};
+use chainwake_source::{Block, Chain, Source};
 use chainwake_store::{Database, Store, StoreError, StoreOptions, Write};
 use tokio::runtime::Handle;
 

@@ -3,8 +3,8 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use chainwake_source::Block;
-use chainwake_source::evm::{Answer, Chain, Question, Source};
+use chainwake_source::evm::{Answer, Question};
+use chainwake_source::{Block, Chain, Source};
 use chainwake_store::{Database, Store, StoreOptions};
 use chainwake_submissions::Submission;
 use tokio::runtime::Handle;

@@ -1,4 +1,4 @@
-//! Which handlers run in a block, and in what order: timers, events, submissions, `onBlock`.
+//! Which handlers run in a block, and in what order: timers, events or operations, submissions, `onBlock`.
 
 use std::collections::HashSet;
 use std::rc::Rc;
@@ -117,6 +117,14 @@ impl Runner {
                 self.event(chain, block, position)?;
                 self.events_of_newly_tracked(chain, block)?;
             }
+        }
+        for operation in &block.operations {
+            let is_wanted = |(_, name): &(usize, &String)| **name == *operation.name || *name == "*";
+            for (handler, _) in interests.operations.iter().enumerate().filter(is_wanted) {
+                self.done.counts.events += 1;
+                self.run(Task::Operation { chain: identity, block, operation, handler })?;
+            }
+            self.done.counts.logs += 1;
         }
         self.deliver_notices(chain, block, None)?;
         self.events_of_newly_tracked(chain, block)?;
@@ -242,7 +250,9 @@ impl Runner {
             }
             _ => (cause.0, false),
         };
-        let is_skipped = (is_skipped || world.on_error == OnError::Skip) && !handlers.is_spent();
+        let is_spent = handlers.is_spent();
+        let is_skipped = is_skipped || world.on_error == OnError::Skip && !is_spent;
+        self.handlers.take_if(|_| is_spent);
         let error = HandlerError(format!("{cause} ({})", task.place(world.program.interests())));
         match (context.chain(), context.block()) {
             (Some(chain), Some((block, _))) if is_skipped => {

@@ -4,8 +4,7 @@ use std::collections::VecDeque;
 use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
-use chainwake_source::evm::{Chain, Source};
-use chainwake_source::{Envelope, Outbox, Update};
+use chainwake_source::{Chain, Envelope, Outbox, Source, Update};
 use chainwake_store::{ChainStatus, Store, StoreOptions};
 use futures_util::future::try_join_all;
 use tokio::task::JoinSet;
@@ -275,7 +274,8 @@ impl<'a> Session<'a> {
     /// At the head a block is committed at once. During a backfill, waiting makes many writes one.
     fn is_commit_due(&self) -> bool {
         let (unsaved, waited) = (&self.unsaved, self.last_commit.elapsed());
-        let is_backfilling = unsaved.final_blocks > 0 && !self.has_caught_up();
+        let is_backfilling = unsaved.final_blocks > 0
+            && self.ledger.chains.iter().any(|chain| !chain.status.caught_up || chain.is_waiting());
         waited >= self.indexer.options.commit_interval
             || !is_backfilling && (unsaved.is_urgent || unsaved.anything && waited >= PAUSE_FOR_MORE)
     }

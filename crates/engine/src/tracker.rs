@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use chainwake_source::evm::{Bounds, Chain, Question};
-use chainwake_source::{Block, BlockId};
+use chainwake_source::evm::{Bounds, Question};
+use chainwake_source::{Block, BlockId, Chain};
 use chainwake_store::{Anchor, ChainStatus, StoreError};
 
 use crate::world::ChainView;
@@ -143,10 +143,12 @@ impl Tracker {
         let tip = tip.filter(|tip| Some(tip.number) > status.finalized_height);
         status.height =
             tip.map(|tip| tip.number).or(status.finalized_height).min(Some(status.end.unwrap_or(u64::MAX)));
-        let known = tip
-            .map(|tip| Anchor { number: tip.number, hash: tip.hash.to_string() })
-            .or(status.anchor.clone());
-        status.hash = known.filter(|known| Some(known.number) == status.height).map(|known| known.hash);
+        let anchor = status
+            .anchor
+            .as_ref()
+            .and_then(|anchor| Some(BlockId { number: anchor.number, hash: anchor.hash.parse().ok()? }));
+        let known = tip.map(Block::id).or(anchor).filter(|known| Some(known.number) == status.height);
+        status.hash = known.map(|known| view.config.kind.spell(known.hash));
         status.id = view.health.chain_id();
         status.head = view.health.head().or(status.head);
         status.problem = self

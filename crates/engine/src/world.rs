@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chainwake_source::evm::{Addresses, Answer, Bounds, Chain, Inquirer, Question, Source};
-use chainwake_source::{Block, Health};
+use chainwake_source::evm::{Addresses, Answer, Bounds, Inquirer, Question};
+use chainwake_source::{Block, Chain, Health, Source};
 use chainwake_store::{Store, StoreError, WriteError};
 use tokio::runtime::Handle;
 use tokio::sync::OwnedSemaphorePermit;
@@ -100,7 +100,11 @@ impl ChainView {
     }
 
     pub(crate) fn identity(&self) -> ChainIdentity<'_> {
-        ChainIdentity { name: &self.config.name, id: self.health.chain_id().unwrap_or_default() }
+        ChainIdentity {
+            name: &self.config.name,
+            id: self.health.chain_id().unwrap_or_default(),
+            kind: &self.config.kind,
+        }
     }
 }
 

@@ -106,6 +106,15 @@ impl Filter {
         Self::field(name, Test::Compare(Comparison::Equal, value))
     }
 
+    /// The id starts with this text, as a range that the primary key serves.
+    pub fn id_prefix(prefix: &str) -> Self {
+        let bound = |comparison, id: &str| Self::field("id", Test::Compare(comparison, Value::text(id)));
+        Self::And(vec![
+            bound(Comparison::GreaterOrEqual, prefix),
+            bound(Comparison::Less, &format!("{prefix}{}", char::MAX)),
+        ])
+    }
+
     /// Whether it asks for nothing.
     pub fn is_empty(&self) -> bool {
         matches!(self, Self::And(parts) if parts.iter().all(Self::is_empty))

@@ -50,6 +50,18 @@ export interface Context {
   emit(topic: string, payload: unknown): void;
 }
 
+export interface Operation<Value = Record<string, any>> {
+  id: string;
+  chain: string;
+  /** Such as `"vote"`. */
+  type: string;
+  /** Its fields, as the node gives them. */
+  value: Value;
+  /** Golos does not give it. */
+  transactionId: string | undefined;
+  block: Block;
+}
+
 export type SubmissionStatus = "pending" | "succeeded" | "reverted" | "replaced" | "dropped";
 
 export type SubmissionEvent = {
@@ -136,4 +148,12 @@ export function onTimer<Payload>(name: string, handler: (payload: Payload, ctx: 
 /** Runs `handler` when a submission of this kind is accepted, and at each change of its `status` or `final`. */
 export function onSubmission<Data>(kind: string, handler: (submission: Submission<Data>, ctx: Context) => Done): void {
   $native.onSubmission(String(kind), "", checked(handler));
+}
+
+/** Runs `handler` for each operation of this type on Golos, Hive or Steem. `"*"` is every type. */
+export function onOperation<Value = Operation["value"]>(
+  type: string,
+  handler: (operation: Operation<Value>, ctx: Context) => Done,
+): void {
+  $native.onOperation(String(type), "", checked(handler));
 }

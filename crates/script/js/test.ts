@@ -41,6 +41,11 @@ export function mine(options: { blocks?: number; seconds?: number; chain?: keyof
   return perform("mine", "", options);
 }
 
+/** Mines a block with this one Graphene operation. */
+export function operate(type: string, value: object, options: { chain?: keyof Chains } = {}): Block {
+  return perform("operate", type, { ...options, value });
+}
+
 /** Mines a block, and calls `onSubmission` once, as if the submission stood there. */
 export function submit(
   kind: string,

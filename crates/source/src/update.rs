@@ -7,7 +7,10 @@ use alloy_primitives::B256;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use crate::RpcUrl;
 use crate::evm::{Event, Log};
+use crate::graphene::Operation;
+use crate::rpc::{Cause, Failure};
 
 /// How much of one chain may wait for the engine.
 const QUEUE_BYTES: usize = 16 << 20;
@@ -17,7 +20,7 @@ const QUEUE_BYTES: usize = 16 << 20;
 pub enum Update {
     /// The next blocks, which will never be undone. No unfinalized block comes before them.
     Final {
-        /// Those that have a wanted log.
+        /// Those that have a wanted log. On a Graphene chain, all.
         blocks: Vec<Block>,
         /// The last height that was searched.
         through: u64,
@@ -38,6 +41,13 @@ pub enum Update {
     Failed(String),
 }
 
+/// Why a follower's step was cut short. What it had sent by then stands.
+pub(crate) enum Interruption {
+    Failure(Failure),
+    /// Nothing can follow this.
+    Last(Update),
+}
+
 /// A block on one fork.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct BlockId {
@@ -47,7 +57,7 @@ pub struct BlockId {
     pub hash: B256,
 }
 
-/// A block with the logs that the project wants. What is serialized is raw, and has to be decoded again.
+/// A block with the logs or operations that the project wants. What is serialized is raw, and has to be decoded again.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Block {
     /// Its height.
@@ -58,6 +68,8 @@ pub struct Block {
     pub timestamp: u64,
     /// In chain order, each once.
     pub logs: Vec<Log>,
+    /// Those of a Graphene chain, in order.
+    pub operations: Vec<Operation>,
     /// What the logs decode to, in their order.
     #[serde(skip)]
     pub events: Vec<Event>,
@@ -103,6 +115,16 @@ pub struct Health {
     problem: Mutex<Option<String>>,
 }
 
+impl From<Failure> for Interruption {
+    fn from(failure: Failure) -> Self {
+        if failure.cause == Cause::WrongChain {
+            Self::Last(Update::Failed(failure.message))
+        } else {
+            Self::Failure(failure)
+        }
+    }
+}
+
 impl Block {
     /// Its number and hash.
     pub fn id(&self) -> BlockId {
@@ -111,7 +133,10 @@ impl Block {
 
     /// About how much memory it takes once decoded.
     pub(crate) fn size(&self) -> usize {
-        size_of::<Self>() + self.logs.iter().map(|log| 2 * (size_of::<Log>() + log.data.len())).sum::<usize>()
+        let logs = self.logs.iter().map(|log| 2 * (size_of::<Log>() + log.data.len()));
+        let operations =
+            self.operations.iter().map(|operation| 2 * size_of::<Operation>() + operation.json.len());
+        2 * size_of::<Self>() + logs.chain(operations).sum::<usize>()
     }
 }
 
@@ -148,6 +173,17 @@ impl Health {
     /// Why the last attempt to advance failed, if it did.
     pub fn problem(&self) -> Option<String> {
         self.problem.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Fails if this endpoint serves another chain than the others.
+    pub(crate) fn check_id(&self, url: &RpcUrl, id: u64) -> Result<(), Failure> {
+        match *self.chain_id.get_or_init(|| id) {
+            expected if expected == id => Ok(()),
+            expected => Err(Failure::new(
+                Cause::WrongChain,
+                format!("{url} serves the chain with id {id}, not {expected}"),
+            )),
+        }
     }
 
     pub(crate) fn set_head(&self, head: u64) {

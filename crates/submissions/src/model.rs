@@ -46,6 +46,8 @@ pub struct Claim {
     pub received: u64,
     /// Once a node has shown the transaction.
     pub sent: Option<Sent>,
+    /// Since when, after that, no node has shown it.
+    pub unseen_since: Option<u64>,
 }
 
 /// Where a claim stands that has been accepted. A reorg undoes it with the rows.

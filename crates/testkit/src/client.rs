@@ -9,6 +9,20 @@ pub fn http_client() -> reqwest::Client {
     reqwest::Client::builder().no_proxy().tls_certs_only([]).build().expect("build an HTTP client")
 }
 
+/// Sends a request, and returns the status and the JSON of the answer, or null.
+pub fn send(request: impl FnOnce(reqwest::Client) -> reqwest::RequestBuilder) -> (u16, Value) {
+    let request = request(http_client());
+    block_on(async {
+        let response = request.send().await.expect("an answer");
+        (response.status().as_u16(), response.json().await.unwrap_or_default())
+    })
+}
+
+/// The same for a GET.
+pub fn get(url: &str) -> (u16, Value) {
+    send(|client| client.get(url))
+}
+
 /// Makes one JSON-RPC call over HTTP, and returns its `result` or its `error`.
 ///
 /// # Panics

@@ -167,6 +167,15 @@ pub fn postgres_database() -> TestDatabase {
     TestDatabase { url, cluster_url, _private_cluster: private_cluster }
 }
 
+/// Creates a database with the cluster's own defaults, which keeps the cluster.
+pub fn postgres_database_on(cluster: Postgres) -> TestDatabase {
+    TestDatabase {
+        url: cluster.create_database(),
+        cluster_url: cluster.url(),
+        _private_cluster: Some(cluster),
+    }
+}
+
 /// Creates a database through `admin_url`, and returns `cluster_url` pointed at it.
 fn create_database(cluster_url: &str, admin_url: &str, options: &str) -> String {
     let name = format!("test_{:016x}", fastrand::u64(..));

@@ -37,12 +37,13 @@ async function ask(path, body) {
   return answer;
 }
 
-/** @type {(hash: string) => Promise<string>} Gives the hash that was mined, which a speed-up changes. */
-async function waitFor(hash) {
+/** @type {(hash: string, unseen?: number) => Promise<string>} Gives the hash that was mined, which a speed-up changes. */
+async function waitFor(hash, unseen = 0) {
   /** @type {Progress} */
   const { status, indexed, replacedBy } = await ask(`transactions/${CHAIN}/${hash}?wait=indexed`);
   if (status === "dropped" || status === "reverted") throw new Error(`The payment was ${status}.`);
-  return indexed && !replacedBy ? hash : waitFor(replacedBy ?? hash);
+  if (unseen > 10) throw new Error("The shop has not seen the payment. Look in your wallet.");
+  return indexed && !replacedBy ? hash : waitFor(replacedBy ?? hash, status === "unknown" ? unseen + 1 : 0);
 }
 
 /** @type {(wallet: Wallet, fields: FormData) => Promise<void>} */

@@ -5,6 +5,7 @@ mod graphql;
 mod socket;
 mod submissions;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,7 +21,6 @@ use tower_http::CompressionLevel;
 use tower_http::compression::CompressionLayer;
 use tower_http::compression::predicate::SizeAbove;
 use tower_http::cors::{AllowHeaders, Any, CorsLayer};
-use tower_http::services::ServeDir;
 
 use crate::Api;
 
@@ -43,15 +43,15 @@ fn unsent_share(bytes: usize) -> u32 {
 }
 
 impl Api {
-    /// Serves until the future is dropped.
-    pub async fn serve(self: Arc<Self>, listener: TcpListener) -> std::io::Result<()> {
+    /// Serves until the future is dropped, with `app` at `/app/`.
+    pub async fn serve(self: Arc<Self>, listener: TcpListener, app: Option<Router>) -> std::io::Result<()> {
         let cors = CorsLayer::new()
             .allow_origin(Any)
             .allow_methods(Any)
             .allow_headers(AllowHeaders::mirror_request());
-        let app = self.settings.public_folder.as_ref();
         let router = app
-            .map_or_else(Router::new, |folder| Router::new().nest_service("/app/", ServeDir::new(folder)))
+            .clone()
+            .map_or_else(Router::new, |app| Router::new().nest_service("/app/", app))
             .route("/", get(Redirect::temporary(if app.is_some() { "app/" } else { "graphql" })))
             .route("/app", get(Redirect::temporary("app/")))
             .route("/graphql", get(graphql::get).post(graphql::post))
@@ -72,7 +72,7 @@ impl Api {
             .layer(cors.max_age(Duration::from_secs(7200)))
             .with_state(Server { api: self.clone(), unsent: Arc::new(Semaphore::new(UNSENT_BYTES)) });
         tokio::select! {
-            outcome = axum::serve(listener.tap_io(tune), router) => outcome,
+            outcome = axum::serve(listener.tap_io(tune), router.into_make_service_with_connect_info::<SocketAddr>()) => outcome,
             () = self.database.follow_commits(&self.stamps) => Ok(()),
         }
     }

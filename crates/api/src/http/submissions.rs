@@ -1,11 +1,12 @@
 //! `/submissions` and `/transactions`.
 
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use axum::Json;
 use axum::body::{Body, to_bytes};
-use axum::extract::{Path, Query, State};
+use axum::extract::{ConnectInfo, Path, Query, State};
 use axum::http::header::{AUTHORIZATION, CACHE_CONTROL, RETRY_AFTER};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -61,6 +62,7 @@ pub(super) async fn describe(State(Server { api, .. }): State<Server>) -> Respon
 
 pub(super) async fn submit(
     State(Server { api, .. }): State<Server>,
+    ConnectInfo(client): ConnectInfo<SocketAddr>,
     headers: HeaderMap,
     body: Body,
 ) -> Response {
@@ -74,7 +76,7 @@ pub(super) async fn submit(
         );
     };
     let has_token = api.access(header(&headers, AUTHORIZATION)) == Access::Full;
-    match api.reception().submit(&body, has_token, chain_ids(&api)).await {
+    match api.reception().submit(&body, (client.ip(), has_token), chain_ids(&api)).await {
         Ok(is_new) => {
             (if is_new { StatusCode::ACCEPTED } else { StatusCode::OK }, Json(json!({ "new": is_new })))
                 .into_response()

@@ -57,7 +57,7 @@ impl Fixture {
             store: open_store(url, schema),
             api: api.clone(),
             address,
-            server: RUNTIME.spawn(api.serve(listener)),
+            server: RUNTIME.spawn(api.serve(listener, None)),
         };
         fixture.store.finish_indexes().unwrap();
         fixture.write(rows);

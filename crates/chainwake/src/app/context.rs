@@ -12,7 +12,7 @@ use super::Entity;
 /// The store and the chain. Each method sees all earlier writes, and one that fails changes nothing.
 pub struct Context<'a>(pub(super) &'a chainwake_engine::Context);
 
-fn read<E: Entity>(row: &Row) -> Result<E> {
+pub(super) fn read<E: Entity>(row: &Row) -> Result<E> {
     E::from_row(row)
         .with_context(|| format!("the stored {} {:?} does not fit its type", E::NAME, row[0].as_str()))
 }
@@ -25,6 +25,11 @@ impl Context<'_> {
     /// The row with this id.
     pub fn get<E: Entity>(&self, id: &str) -> Result<Option<E>> {
         self.0.store().get(EntityId(E::POSITION), Value::text(id).as_str())?.as_ref().map(read).transpose()
+    }
+
+    /// Whether there is a row with this id.
+    pub fn has<E: Entity>(&self, id: &str) -> Result<bool> {
+        Ok(self.0.store().get(EntityId(E::POSITION), Value::text(id).as_str())?.is_some())
     }
 
     /// Adds a row, whose id must be new.

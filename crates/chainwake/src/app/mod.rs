@@ -2,24 +2,35 @@
 
 mod context;
 mod entity;
+mod operation;
 mod program;
+mod services;
 
+use std::ffi::OsString;
+use std::pin::Pin;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use alloy_sol_types::{SolEvent, TopicList};
 use anyhow::{Context as _, Result};
+use axum::Router;
 use chainwake_engine::{ChainIdentity, Interval, Task};
 use chainwake_schema::DateTime;
 use chainwake_source::Block;
 use chainwake_source::evm::{Log, Receipt, Transaction};
 use chainwake_submissions::Submission;
+use clap::{CommandFactory, FromArgMatches};
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
 pub use self::context::Context;
 pub use self::entity::{Entity, Stored, big_int, macro_support};
+pub use self::operation::Operation;
+pub use self::services::{Services, Tables};
+use crate::cli::Command;
 
+type Pages = Box<dyn Fn(Services) -> Router + Send + Sync>;
+type Worker = Box<dyn Fn(Services) -> Pin<Box<dyn Future<Output = Result<()>> + Send>> + Send + Sync>;
 type Handler = Box<dyn Fn(Task<'_>, &Context<'_>) -> Result<()> + Send + Sync>;
 
 /// The `chainwake` binary, with a schema and handlers compiled in. Its commands read `chainwake.yaml` as usual.
@@ -28,7 +39,12 @@ type Handler = Box<dyn Fn(Task<'_>, &Context<'_>) -> Result<()> + Send + Sync>;
 #[derive(Default)]
 pub struct App {
     pub(crate) schema: &'static str,
+    pub(crate) config: Option<&'static str>,
+    pub(crate) pages: Option<Pages>,
+    pub(crate) worker: Option<Worker>,
+    about: Option<&'static str>,
     version: Option<String>,
+    operations: Vec<(String, Handler)>,
     events: Vec<EventHandler>,
     timers: Vec<(String, Handler)>,
     intervals: Vec<(Interval, Handler)>,
@@ -99,6 +115,29 @@ impl App {
     /// Rebuilds the tables only when this changes. Without it, any other build of the program does.
     pub fn version(self, version: &str) -> Self {
         Self { version: Some(version.to_owned()), ..self }
+    }
+
+    /// What `--help` starts with.
+    pub fn about(self, text: &'static str) -> Self {
+        Self { about: Some(text), ..self }
+    }
+
+    /// The config for a folder without `chainwake.yaml`.
+    pub fn config(self, yaml: &'static str) -> Self {
+        Self { config: Some(yaml), ..self }
+    }
+
+    /// What `run` and `serve` answer at `/app/`. It is called inside the runtime.
+    pub fn pages(self, router: impl Fn(Services) -> Router + Send + Sync + 'static) -> Self {
+        Self { pages: Some(Box::new(router)), ..self }
+    }
+
+    /// Work that `run` starts once it is the indexer of its database. An error of it ends the process.
+    pub fn worker<Work>(self, work: impl Fn(Services) -> Work + Send + Sync + 'static) -> Self
+    where
+        Work: Future<Output = Result<()>> + Send + 'static,
+    {
+        Self { worker: Some(Box::new(move |services| Box::pin(work(services)))), ..self }
     }
 
     /// Handles each log of an event, which must be in the ABI of this contract in the config.
@@ -179,7 +218,15 @@ impl App {
 
     /// Runs the command that the process was started with.
     pub fn main(self) -> ExitCode {
-        crate::run(Some(Arc::new(self)))
+        self.main_with(std::env::args_os())
+    }
+
+    /// Runs this command line, which starts with the program's name.
+    pub fn main_with(self, arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+        let parser = self.about.into_iter().fold(Command::command(), clap::Command::about);
+        let command = Command::from_arg_matches(&parser.get_matches_from(arguments))
+            .unwrap_or_else(|error| error.exit());
+        crate::run(Some(Arc::new(self)), command)
     }
 
     /// A text that changes when the handlers do.

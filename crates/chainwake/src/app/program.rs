@@ -41,6 +41,7 @@ impl App {
                 .collect::<Result<_, String>>()
                 .map_err(|cause| anyhow!(cause))?,
             takes_batches: false,
+            operations: self.operations.iter().map(|(name, _)| name.clone()).collect(),
             submissions: self.submissions.iter().map(|(kind, _)| kind.clone()).collect(),
             timers: self.timers.iter().map(|(name, _)| name.clone()).collect(),
             intervals: self.intervals.iter().map(|(interval, _)| interval.clone()).collect(),
@@ -80,6 +81,7 @@ impl Handlers for Running {
                 let mut handlers = app.submissions.iter().filter(|(kind, _)| *kind == submission.kind);
                 handlers.try_for_each(|(_, handler)| handler(task, context))
             }
+            Task::Operation { handler, .. } => app.operations[handler].1(task, context),
             Task::Block { interval, .. } => app.intervals[interval].1(task, context),
             Task::Timer { name, .. } => match app.timers.iter().find(|(known, _)| known == name) {
                 Some((_, handler)) => handler(task, context),

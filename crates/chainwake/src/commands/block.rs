@@ -7,17 +7,18 @@ use chainwake_engine::Preview;
 use chainwake_schema::Schema;
 use chainwake_source::Block;
 use chainwake_source::evm::{Arg, Contracts, Event};
+use chainwake_source::graphene::Operation;
 use chainwake_store::{Book, Database, Write};
 use serde_json::{Value as Json, json};
 use tokio::runtime::Handle;
 
-use super::{choose_chain, load, on_handler_thread, print};
+use super::{load, on_handler_thread, print};
 use crate::ProjectFiles;
 
-pub(super) async fn block(files: ProjectFiles, number: u64, chain: Option<String>) -> Result<ExitCode> {
+pub(super) async fn block(files: ProjectFiles, number: u64) -> Result<ExitCode> {
     let project = load(&files).await?;
-    let chain = project.chains[choose_chain(&project, chain.as_deref())?].clone();
-    let (name, contracts) = (chain.name.clone(), chain.contracts.clone());
+    let chain = project.chains[files.node.choose(&files.config()?.chain_names()?)?].clone();
+    let (name, kind, contracts) = (chain.name.clone(), chain.kind.clone(), chain.contracts.clone());
     let (runtime, folder) = (Handle::current(), tempfile::tempdir()?);
     let scratch = Database::from_url("sqlite:empty.sqlite", folder.path())?;
     let Preview { block, writes, schema, error } =
@@ -27,9 +28,10 @@ pub(super) async fn block(files: ProjectFiles, number: u64, chain: Option<String
     print(serde_json::to_string_pretty(&json!({
         "chain": name,
         "number": number,
-        "hash": header.map(|(hash, _)| hash),
+        "hash": header.map(|(hash, _)| kind.spell(hash)),
         "timestamp": header.map(|(_, timestamp)| timestamp),
         "events": block.events.iter().map(|event| event_json(event, &block, &contracts)).collect::<Json>(),
+        "operations": block.operations.iter().map(operation_json).collect::<Result<Json>>()?,
         "undecodable": block.undecodable.iter().map(|position| &block.logs[*position]).collect::<Vec<_>>(),
         "writes": writes.iter().filter(|write| schema[write.entity].name != Book::Submissions.table()).map(|write| write_json(write, &schema)).collect::<Json>(),
         "error": error.as_ref().map(ToString::to_string),
@@ -47,6 +49,12 @@ fn event_json(event: &Event, block: &Block, contracts: &Contracts) -> Option<Jso
         "logIndex": log.log_index,
         "args": Arg::named_json(&subscription.event.params, &event.args),
     }))
+}
+
+fn operation_json(Operation { name, json, transaction_index, index, .. }: &Operation) -> Result<Json> {
+    Ok(
+        json!({ "type": name, "transactionIndex": transaction_index, "index": index, "value": json.parse::<Json>()? }),
+    )
 }
 
 fn write_json(Write { entity, before, after }: &Write, schema: &Schema) -> Json {

@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::{load, on_handler_thread, serve, stop_signal};
 use crate::ProjectFiles;
 use crate::cli::Server;
-use crate::config::{Config, WORK_FOLDER};
+use crate::config::WORK_FOLDER;
 use crate::terminal::Terminal;
 
 const POLL: Duration = Duration::from_millis(100);
@@ -24,7 +24,9 @@ struct Run {
 
 pub(super) async fn dev(files: ProjectFiles, server: &Server, terminal: &Terminal) -> Result<()> {
     let stop = stop_signal()?;
-    Config::check_exists(&files.directory)?;
+    if !files.has_config() {
+        files.config()?;
+    }
     let url = format!("sqlite:{}", files.directory.join(WORK_FOLDER).join("dev.sqlite").display());
     let files = ProjectFiles { database: Some(url), ..files };
     // The chain may be a local one that has been started anew since.

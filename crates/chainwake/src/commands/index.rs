@@ -24,15 +24,18 @@ pub(super) async fn index(
 ) -> Result<()> {
     let (started, stop) = (Instant::now(), stop_signal()?);
     let Some(project) = stop.run_until_cancelled(load(&files)).await.transpose()? else { return Ok(()) };
-    if let Some(server) = server {
-        serve::start(
-            &files,
-            project.database.clone(),
-            server,
-            (files.schema_if_present()?, files.reception()?),
-        )
-        .await?;
-    }
+    let services = match server {
+        Some(server) => Some(
+            serve::start(
+                &files,
+                project.database.clone(),
+                server,
+                (files.schema_if_present()?, files.reception()?),
+            )
+            .await?,
+        ),
+        None => None,
+    };
     tracing::info!("indexing into {}", project.database);
     let store = StoreOptions {
         cache_bytes: (indexing.cache_size as usize) << 20,
@@ -43,7 +46,16 @@ pub(super) async fn index(
         Options { until, batch_blocks: indexing.batch_size.unwrap_or(u64::MAX), store, ..Options::default() };
     let indexer = Indexer::new(project, options, Handle::current(), stop.clone());
     let progress = indexer.progress();
+    // A process that waits for another indexer to end leaves this to that one.
+    let work_beside = async {
+        if let Some((work, services)) = files.app.as_ref().and_then(|app| app.worker.as_ref()).zip(services) {
+            progress.clone().wait_for(|progress| !progress.chains.is_empty()).await.map(drop).ok();
+            tokio::spawn(work(services)).await??;
+        }
+        std::future::pending::<Result<()>>().await
+    };
     let outcome = tokio::select! {
+        failure = work_beside => return failure,
         outcome = on_handler_thread(move || indexer.run()) => outcome?,
         () = terminal.show(progress.clone()) => Ok(()),
         () = async { stop.cancelled().await; tokio::time::sleep(STOP_GRACE).await } => return Ok(()),

@@ -66,7 +66,7 @@ pub(super) fn init(options: &Init) -> Result<()> {
         (fs::create_dir_all(path.parent().unwrap_or(directory)).and_then(|()| fs::write(path, text)))
             .with_context(|| format!("cannot write to {}", directory.display()))?;
     }
-    ProjectFiles { directory: directory.clone(), database: None, app: None }.write_types()?;
+    ProjectFiles { directory: directory.clone(), ..ProjectFiles::default() }.write_types()?;
     let unset = &node_variables[usize::from(options.rpc.is_some())..];
     let mut first = String::new();
     if !unset.is_empty() {

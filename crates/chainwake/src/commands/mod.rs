@@ -14,35 +14,38 @@ use std::io::Write;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use chainwake_engine::{Project, Until};
 use chainwake_script::STACK_BYTES;
 use tokio::runtime::Runtime;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use crate::cli::{Command, Folder, Target};
+use crate::cli::{Command, Folder, Node, Target};
 use crate::terminal::Terminal;
 use crate::{App, ProjectFiles};
 
 pub(crate) fn run(command: Command, app: Option<Arc<App>>, terminal: &Terminal) -> Result<ExitCode> {
-    let in_folder = |folder: Folder| ProjectFiles { directory: folder.dir, database: None, app: app.clone() };
+    let in_folder =
+        |folder: Folder| ProjectFiles { directory: folder.dir, app: app.clone(), ..ProjectFiles::default() };
     let files = |target: Target| ProjectFiles { database: target.database, ..in_folder(target.folder) };
+    let with_node = |target: Target, node: Node| ProjectFiles { node, ..files(target) };
     let runtime = Runtime::new()?;
     let outcome = runtime.block_on(async {
         match command {
             Command::Init(options) => init::init(&options)?,
-            Command::Run { target, indexing, server } => {
-                index::index(files(target), &indexing, Until::Stopped, Some(&server), terminal).await?
+            Command::Run { target, node, indexing, server } => {
+                index::index(with_node(target, node), &indexing, Until::Stopped, Some(&server), terminal)
+                    .await?
             }
-            Command::Sync { target, indexing, patience } => {
-                index::index(files(target), &indexing, (&patience).into(), None, terminal).await?;
+            Command::Sync { target, node, indexing, patience } => {
+                index::index(with_node(target, node), &indexing, (&patience).into(), None, terminal).await?;
             }
-            Command::Block { target, number, chain } => {
-                return block::block(files(target), number, chain).await;
+            Command::Block { target, number, node } => {
+                return block::block(with_node(target, node), number).await;
             }
-            Command::Verify { target, audit } => {
-                return verify::verify(files(target), &audit, terminal).await;
+            Command::Verify { target, node, audit } => {
+                return verify::verify(with_node(target, node), &audit, terminal).await;
             }
             Command::Dev { folder, server } => dev::dev(in_folder(folder), &server, terminal).await?,
             Command::Test { folder, only } => return test::test(in_folder(folder), only).await,
@@ -72,13 +75,6 @@ async fn on_handler_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 
 async fn load(files: &ProjectFiles) -> Result<Project> {
     let files = files.clone();
     on_handler_thread(move || files.load(true)).await?
-}
-
-/// The position of the chain with this name, or of the only chain.
-fn choose_chain(project: &Project, name: Option<&str>) -> Result<usize> {
-    let names: Vec<_> = project.chains.iter().map(|chain| &*chain.name).collect();
-    let position = names.iter().position(|known| name.map_or(names.len() == 1, |name| name == *known));
-    position.with_context(|| format!("choose a chain with --chain: {}", names.join(", ")))
 }
 
 /// Prints a line of a command's result. A reader that has left, such as `head`, is no error.

@@ -5,17 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use axum::Router;
 use chainwake_api::{Api, Limits, Settings};
 use chainwake_schema::Schema;
 use chainwake_store::{Database, ReaderOptions, StoreError};
 use chainwake_submissions::{Auth, ReceptionOptions};
 use tokio::net::TcpListener;
+use tower_http::services::ServeDir;
 
 use super::stop_signal;
-use crate::ProjectFiles;
 use crate::cli::{LimitOptions, Server};
 use crate::config::Environment;
 use crate::project::PUBLIC_FOLDER;
+use crate::{ProjectFiles, Services};
 
 const DEFAULT_PORT: u16 = 4350;
 
@@ -25,7 +27,7 @@ pub(super) async fn start(
     database: Database,
     server: &Server,
     (local_schema, reception): (Option<Arc<Schema>>, ReceptionOptions),
-) -> Result<Arc<Api>> {
+) -> Result<Services> {
     let environment = Environment::read(&files.directory)?;
     let defaults = ReaderOptions::default();
     let connections =
@@ -45,7 +47,6 @@ pub(super) async fn start(
             ..reception
         },
         hides_squid_status: server.no_squid_status,
-        public_folder: Some(files.directory.join(PUBLIC_FOLDER)).filter(|folder| folder.is_dir()),
         node_modules: files.directory.join("node_modules"),
     };
     if settings.token.is_empty() && settings.reception.kinds.values().any(|kind| kind.auth == Auth::Token) {
@@ -61,12 +62,16 @@ pub(super) async fn start(
     // Each subscriber is a file, and many systems start a process with room for about a thousand.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     tracing::info!("serving GraphQL at http://{}/graphql", listener.local_addr()?);
-    if settings.public_folder.is_some() {
+    let api = Arc::new(Api::new(database.clone(), settings));
+    let services = Services::new(api.clone(), &database, environment, files.graphene_clients());
+    let folder = Some(files.directory.join(PUBLIC_FOLDER)).filter(|folder| folder.is_dir());
+    let pages = files.app.as_ref().and_then(|app| app.pages.as_ref()).map(|pages| pages(services.clone()));
+    let pages = pages.or(folder.map(|folder| Router::new().fallback_service(ServeDir::new(folder))));
+    if pages.is_some() {
         tracing::info!("serving the app at http://{}/app/", listener.local_addr()?);
     }
-    let api = Arc::new(Api::new(database, settings));
-    tokio::spawn(api.clone().serve(listener));
-    Ok(api)
+    tokio::spawn(api.serve(listener, pages));
+    Ok(services)
 }
 
 fn limits(options: &LimitOptions) -> Limits {
@@ -90,10 +95,11 @@ fn limits(options: &LimitOptions) -> Limits {
 
 pub(super) async fn serve(files: &ProjectFiles, server: &Server) -> Result<()> {
     let stop = stop_signal()?;
-    let api =
+    let services =
         start(files, files.database()?, server, (files.schema_if_present()?, files.reception()?)).await?;
     // What may pass is logged and waited for. What will not, such as a wrong password, is better said at once.
-    if let Some(Err(error @ StoreError::Refused(_))) = stop.run_until_cancelled(api.chains()).await {
+    if let Some(Err(error @ StoreError::Refused(_))) = stop.run_until_cancelled(services.0.api.chains()).await
+    {
         return Err(error.into());
     }
     stop.cancelled().await;

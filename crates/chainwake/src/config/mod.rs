@@ -11,11 +11,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use alloy_primitives::Address;
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use chainwake_engine::OnError;
 use chainwake_schema::names::suggestion;
-use chainwake_source::evm::{Abi, Addresses, EventType, Finality, cause_of};
-use chainwake_source::{RpcUrl, Timing};
+use chainwake_source::evm::{Abi, Addresses, EventType, cause_of};
+use chainwake_source::{Finality, RpcUrl, Timing};
 use chainwake_store::Database;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
@@ -23,6 +23,7 @@ use serde_saphyr::Spanned;
 pub(crate) use self::environment::Environment;
 use self::offchain::{KindEntry, SinkEntry};
 use self::setting::{Document, Setting};
+use crate::cli::Node;
 
 pub(crate) const CONFIG_FILE: &str = "chainwake.yaml";
 /// Holds only what can be made again.
@@ -37,6 +38,7 @@ pub(crate) struct Config {
     directory: PathBuf,
     document: Document,
     file: File,
+    node: Node,
 }
 
 #[derive(Deserialize)]
@@ -48,7 +50,7 @@ struct File {
     submissions: Option<Entries<KindEntry>>,
     sinks: Option<Entries<SinkEntry>>,
     chains: Entries<ChainEntry>,
-    contracts: Entries<ContractEntry>,
+    contracts: Option<Entries<ContractEntry>>,
 }
 
 #[derive(Deserialize)]
@@ -82,6 +84,7 @@ struct DeploymentEntry {
 
 pub(crate) struct ChainConfig {
     pub(crate) name: String,
+    pub(crate) is_graphene: bool,
     pub(crate) id: Option<u64>,
     pub(crate) urls: Vec<RpcUrl>,
     pub(crate) archive: PathBuf,
@@ -124,20 +127,14 @@ pub(crate) fn parse_address(text: &str) -> Result<Address, String> {
 }
 
 impl Config {
-    pub(crate) fn check_exists(directory: &Path) -> Result<()> {
-        let advice = "`chainwake init DIR` makes a project";
-        ensure!(
-            directory.join(CONFIG_FILE).exists(),
-            "there is no {CONFIG_FILE} in {}; {advice}",
-            directory.display()
-        );
-        Ok(())
-    }
-
-    pub(crate) fn read(directory: &Path) -> Result<Self> {
-        Self::check_exists(directory)?;
-        let document = Document::new(&read_text(directory, CONFIG_FILE)?, Environment::read(directory)?);
-        Ok(Self { directory: directory.to_owned(), file: document.parse()?, document })
+    /// `node` takes the place of a chain's `rpc`.
+    pub(crate) fn parse(directory: &Path, text: &str, node: Node) -> Result<Self> {
+        let document = Document::new(text, Environment::read(directory)?);
+        let config = Self { directory: directory.to_owned(), file: document.parse()?, document, node };
+        if config.node.rpc.is_some() || config.node.chain.is_some() {
+            config.node.choose(&config.chain_names()?)?;
+        }
+        Ok(config)
     }
 
     pub(crate) fn database(&self) -> Result<Database> {
@@ -165,14 +162,19 @@ impl Config {
 
     /// Each contract's events and functions, by its name.
     pub(crate) fn abis(&self) -> Result<BTreeMap<String, Abi>> {
-        let contracts = self.named(&self.file.contracts, "contract")?;
-        contracts.iter().map(|(name, contract)| Ok((name.clone(), self.abi(&contract.value.abi)?))).collect()
+        self.each(&self.file.contracts, "contract", |contract| self.abi(&contract.value.abi))
+    }
+
+    fn contracts(&self) -> impl Iterator<Item = (&String, &Spanned<ContractEntry>)> {
+        self.file.contracts.iter().flat_map(|contracts| &contracts.value)
     }
 
     /// The events of the contracts that are on some chain. The others are only there to be called.
     pub(crate) fn deployed<'a>(&self, abis: &'a BTreeMap<String, Abi>) -> Vec<(&'a str, &'a EventType)> {
-        let deployed =
-            abis.iter().filter(|(name, _)| !self.file.contracts.value[*name].value.chains.is_empty());
+        let deployed = self
+            .contracts()
+            .filter(|(_, entry)| !entry.value.chains.is_empty())
+            .filter_map(|(name, _)| abis.get_key_value(name));
         deployed.flat_map(|(name, abi)| abi.events.iter().map(move |event| (&**name, event))).collect()
     }
 
@@ -199,7 +201,7 @@ impl Config {
             .iter()
             .map(|(name, entry)| self.chain(name, entry, with_nodes))
             .collect::<Result<Vec<_>>>()?;
-        for (contract, entry) in &self.file.contracts.value {
+        for (contract, entry) in self.contracts() {
             for (name, deployment) in &entry.value.chains {
                 let Some(chain) = chains.iter_mut().find(|chain| chain.name == *name) else {
                     let hint = suggestion(name, entries.keys().map(String::as_str));
@@ -207,6 +209,11 @@ impl Config {
                         .document
                         .error(deployment, format!("there is no chain `{name}` under `chains`{hint}")));
                 };
+                if chain.is_graphene {
+                    return Err(self
+                        .document
+                        .error(deployment, format!("{name} is a Graphene chain, which has no contracts")));
+                }
                 let deployment = self.deployment(deployment, chain)?;
                 chain.deployments.insert(contract.clone(), deployment);
             }
@@ -216,7 +223,10 @@ impl Config {
 
     /// An error about a contract, at its start.
     pub(crate) fn contract_error(&self, name: &str, error: String) -> anyhow::Error {
-        self.document.error(&self.file.contracts.value[name], error)
+        match self.contracts().find(|(known, _)| *known == name) {
+            Some((_, entry)) => self.document.error(entry, error),
+            None => anyhow!(error),
+        }
     }
 
     /// An error about a chain, at its `id` or else at its start.
@@ -248,10 +258,15 @@ impl Config {
 
     fn chain(&self, name: &str, spanned: &Spanned<ChainEntry>, with_nodes: bool) -> Result<ChainConfig> {
         let (document, entry) = (&self.document, &spanned.value);
-        document.optional(&entry.kind, |kind| {
-            if kind.eq_ignore_ascii_case("evm") { Ok(()) } else { Err("the only `kind` is `evm`") }
+        let is_graphene = document.optional(&entry.kind, |kind| match &*kind.to_ascii_lowercase() {
+            "evm" => Ok(false),
+            "graphene" => Ok(true),
+            _ => Err("`kind` is `evm`, or `graphene` for Golos, Hive and Steem"),
         })?;
+        let given =
+            self.node.rpc.as_ref().filter(|_| self.node.chain.as_ref().is_none_or(|chain| chain == name));
         let urls = match (&entry.rpc, &entry.archive) {
+            _ if let Some(url) = given => vec![url.parse().map_err(|cause| anyhow!("--rpc: {cause}"))?],
             (Some(rpc), _) if with_nodes => document.many(rpc, str::parse::<RpcUrl>)?,
             (Some(_), _) | (None, Some(_)) => Vec::new(),
             (None, None) => {
@@ -279,6 +294,7 @@ impl Config {
         };
         Ok(ChainConfig {
             name: name.to_owned(),
+            is_graphene: is_graphene.unwrap_or(false),
             id: document.optional(&entry.id, parse_number)?,
             urls,
             archive: self

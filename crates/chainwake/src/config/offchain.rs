@@ -40,7 +40,7 @@ impl Config {
         self.document.optional(&self.file.name, not_empty)
     }
 
-    fn each<T, Value>(
+    pub(super) fn each<T, Value>(
         &self,
         entries: &Option<Entries<T>>,
         what: &str,

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 use chainwake_engine::{EventInterest, Interests};
-use chainwake_source::evm::{Addresses, Chain, Contracts, Subscription};
+use chainwake_source::evm::{Addresses, Contracts, Subscription};
+use chainwake_source::graphene::Operations;
+use chainwake_source::{Chain, Kind};
 
-use crate::config::{ChainConfig, Config, Deployment};
+use crate::config::{CONFIG_FILE, ChainConfig, Config, Deployment};
 
 /// A handler that could never run is a mistake that nothing else would show.
 pub(super) fn check_deployments(
@@ -30,10 +32,56 @@ pub(super) fn check_deployments(
     Ok(())
 }
 
+/// Any other name may be that of a new operation, unless it looks like a slip for one of these.
+const COMMON_OPERATIONS: [&str; 8] = [
+    "vote",
+    "comment",
+    "transfer",
+    "custom_json",
+    "account_create",
+    "delete_comment",
+    "comment_options",
+    "account_witness_vote",
+];
+
+pub(super) fn check_operations(chains: &[ChainConfig], interests: &Interests) -> Result<()> {
+    for name in &interests.operations {
+        ensure!(
+            chains.iter().any(|chain| chain.is_graphene),
+            "onOperation({name:?}): {CONFIG_FILE} has no chain with `kind: graphene`"
+        );
+        ensure!(
+            !name.ends_with("_reward") && !name.starts_with("fill_"),
+            "onOperation({name:?}): that is a virtual operation, which is in no block"
+        );
+        let is_slip = |known: &&str| {
+            *known != name
+                && (known.eq_ignore_ascii_case(name)
+                    || name.strip_suffix('s') == Some(known)
+                    || known.replace('_', "").eq_ignore_ascii_case(name))
+        };
+        if let Some(known) = COMMON_OPERATIONS.into_iter().find(is_slip) {
+            bail!("onOperation({name:?}): there is no such operation; did you mean `{known}`?");
+        }
+    }
+    Ok(())
+}
+
 /// Only the events that have a handler are fetched.
 pub(super) fn subscribe(chain: ChainConfig, interests: &Interests) -> Chain {
-    let ChainConfig { name, id, urls, archive, rate_limit, finality, timing, start, end, deployments } =
-        chain;
+    let ChainConfig {
+        name,
+        is_graphene,
+        id,
+        urls,
+        archive,
+        rate_limit,
+        finality,
+        timing,
+        start,
+        end,
+        deployments,
+    } = chain;
     // No contract can be found before the first that could announce it.
     let is_known = |deployment: &&Deployment| !matches!(deployment.addresses, Addresses::Tracked);
     let first_known =
@@ -55,7 +103,18 @@ pub(super) fn subscribe(chain: ChainConfig, interests: &Interests) -> Chain {
     let watches_the_clock = interests.intervals_on(&name).next().is_some() || !interests.timers.is_empty();
     let starts = subscriptions.iter().map(|subscription| *subscription.heights.start());
     Chain {
-        start: starts.chain(start.filter(|_| watches_the_clock)).min().or(start).or(first_known).unwrap_or(0),
+        start: starts
+            .chain(start.filter(|_| watches_the_clock))
+            .min()
+            .or(start)
+            .or(first_known)
+            .unwrap_or(0)
+            .max(is_graphene.into()),
+        kind: if is_graphene {
+            Kind::Graphene(Arc::new(Operations(interests.operations.iter().cloned().collect())))
+        } else {
+            Kind::Evm
+        },
         name,
         id,
         urls,

@@ -6,33 +6,37 @@ mod editor;
 mod fingerprint;
 mod offchain;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use chainwake_api::Api;
-use chainwake_engine::{Error, Program, Project};
+use chainwake_engine::{Error, Interests, Program, Project};
 use chainwake_schema::Schema;
 use chainwake_script::{Limits, Names, Script};
+use chainwake_source::{Source, graphene};
 use chainwake_store::{Database, Definition};
 use walkdir::{DirEntry, WalkDir};
 
 use self::codeless::Codeless;
 pub(crate) use self::codeless::type_name;
 use crate::App;
-use crate::config::{CONFIG_FILE, Config, Environment, read_text};
+use crate::cli::Node;
+use crate::config::{CONFIG_FILE, ChainConfig, Config, Environment, read_text};
 
 const SCHEMA_FILE: &str = "schema.graphql";
 const HANDLERS_FILE: &str = "handlers.ts";
 pub(crate) const PUBLIC_FOLDER: &str = "public";
 
 /// Where a project is.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct ProjectFiles {
     pub(crate) directory: PathBuf,
     /// The URL of a database to use instead of the config's. A relative path starts at the working directory.
     pub(crate) database: Option<String>,
+    pub(crate) node: Node,
     /// Handlers and a schema that are compiled in, and take the place of the folder's.
     pub(crate) app: Option<Arc<App>>,
 }
@@ -47,18 +51,45 @@ struct Declared {
 }
 
 impl ProjectFiles {
+    /// The folder's config, or else the one that is compiled in.
+    pub(crate) fn config(&self) -> Result<Config> {
+        let advice = "`chainwake init DIR` makes a project";
+        ensure!(self.has_config(), "there is no {CONFIG_FILE} in {}; {advice}", self.directory.display());
+        let text = match self.app.as_ref().and_then(|app| app.config).filter(|_| !self.has(CONFIG_FILE)) {
+            Some(built_in) => built_in.to_owned(),
+            None => read_text(&self.directory, CONFIG_FILE)?,
+        };
+        Config::parse(&self.directory, &text, self.node.clone())
+    }
+
+    pub(crate) fn has_config(&self) -> bool {
+        self.has(CONFIG_FILE) || self.app.as_ref().is_some_and(|app| app.config.is_some())
+    }
+
+    /// The nodes of each Graphene chain whose URLs are known.
+    pub(crate) fn graphene_clients(&self) -> BTreeMap<String, graphene::Client> {
+        let chains = self.config().and_then(|config| config.chains(true)).unwrap_or_default();
+        let client = |chain: ChainConfig| {
+            Some((
+                chain.name.clone(),
+                Source::new(chains::subscribe(chain, &Interests::default())).ok()?.graphene()?,
+            ))
+        };
+        chains.into_iter().filter_map(client).collect()
+    }
+
     /// The project's database. With an override, no file is read.
     pub(crate) fn database(&self) -> Result<Database> {
         match &self.database {
             Some(url) => {
                 Database::from_url(url, Path::new("")).map_err(|error| anyhow!("--database: {error}"))
             }
-            None if !self.directory.join(CONFIG_FILE).exists()
+            None if !self.has_config()
                 && let Some(url) = Environment::read(&self.directory)?.subsquid_database()? =>
             {
                 Ok(Database::from_url(&url, &self.directory)?)
             }
-            None => Config::read(&self.directory)?.database(),
+            None => self.config()?.database(),
         }
     }
 
@@ -79,9 +110,13 @@ impl ProjectFiles {
     }
 
     fn declared(&self) -> Result<Declared> {
-        let config = Config::read(&self.directory)?;
+        let config = self.config()?;
         let (abis, chains, own) = (config.abis()?, config.chain_names()?, self.schema_text()?);
         let is_derived = own.is_none();
+        ensure!(
+            !is_derived || !abis.is_empty(),
+            "a project needs at least one contract, or a {SCHEMA_FILE} and a {HANDLERS_FILE}"
+        );
         let schema_text = own.map_or_else(|| codeless::schema_text(&config.deployed(&abis)), Ok)?;
         let schema = parse_schema(&schema_text)?;
         Api::check(&schema).map_err(|cause| anyhow!("{SCHEMA_FILE}: {cause}"))?;
@@ -115,7 +150,7 @@ impl ProjectFiles {
 
     /// An error of the engine, with its place in the config where it has one.
     pub(crate) fn locate(&self, error: Error) -> anyhow::Error {
-        match (&error, Config::read(&self.directory)) {
+        match (&error, self.config()) {
             (Error::Chain { name, .. }, Ok(config)) => config.chain_error(name, &error),
             _ => error.into(),
         }
@@ -130,6 +165,7 @@ impl ProjectFiles {
         let (program, code) = self.program(&declared)?;
         let may_track = self.app.is_some() || code.contains("track");
         chains::check_deployments(config, &chains, program.interests(), may_track)?;
+        chains::check_operations(&chains, program.interests())?;
         let offchain = offchain::offchain(&declared, &chains, program.interests(), with_nodes)?;
         let fingerprint = fingerprint::of(code, program.interests(), names, &chains, on_error, &offchain)?;
         let chains = chains.into_iter().map(|chain| chains::subscribe(chain, program.interests())).collect();

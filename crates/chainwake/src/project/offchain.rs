@@ -6,11 +6,12 @@ use alloy_primitives::keccak256;
 use anyhow::Result;
 use chainwake_engine::{Interests, Offchain};
 use chainwake_schema::names::suggestion;
-use chainwake_source::evm::{Addresses, Source};
+use chainwake_source::Source;
+use chainwake_source::evm::Addresses;
 use chainwake_submissions::{Gate, ReceptionOptions};
 
 use super::{Declared, ProjectFiles, chains};
-use crate::config::{CONFIG_FILE, ChainConfig, Config};
+use crate::config::{CONFIG_FILE, ChainConfig};
 
 /// A kind without a handler would take data in and do nothing with it.
 pub(super) fn offchain(
@@ -59,10 +60,10 @@ pub(super) fn offchain(
 impl ProjectFiles {
     /// What the API takes and where it asks. A server can do without a config, and without the nodes' URLs.
     pub(crate) fn reception(&self) -> Result<ReceptionOptions> {
-        if !self.has(CONFIG_FILE) {
+        if !self.has_config() {
             return Ok(ReceptionOptions::default());
         }
-        let config = Config::read(&self.directory)?;
+        let config = self.config()?;
         let gate = |chain: ChainConfig| {
             let chain = chains::subscribe(chain, &Interests::default());
             let listed = chain
@@ -74,7 +75,11 @@ impl ProjectFiles {
         };
         let (kinds, chains) = (config.kinds(None)?, config.chains(true).or_else(|_| config.chains(false)));
         let chains = if kinds.is_empty() { chains.unwrap_or_default() } else { chains? };
-        let chains = chains.into_iter().map(gate).collect::<Result<BTreeMap<_, _>>>()?;
+        let chains = chains
+            .into_iter()
+            .filter(|chain| !chain.is_graphene)
+            .map(gate)
+            .collect::<Result<BTreeMap<_, _>>>()?;
         // No two projects share their contracts, so those make a name for one that has none.
         let contracts =
             serde_json::to_string(&chains.values().map(|gate| &gate.contracts).collect::<Vec<_>>())?;

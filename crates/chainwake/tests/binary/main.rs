@@ -8,6 +8,7 @@ mod clients;
 mod codeless;
 mod crashes;
 mod governance;
+mod graphene;
 mod handlers;
 mod indexing;
 mod many_chains;

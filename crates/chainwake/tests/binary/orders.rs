@@ -44,8 +44,7 @@ impl Shop {
 
     fn start(&mut self) {
         self.running.take().map(|running| running.stop(Signal::SIGKILL));
-        self.running = Some(self.project.start(&["run", "--port", "0"]));
-        wait_for("the server", || (get(&self.url("/ready")).0 == 200).then_some(()));
+        self.running = Some(self.project.start(&["run", "--port", "0"]).ready());
     }
 
     fn maybe_crash(&mut self) {
@@ -200,6 +199,20 @@ fn every_fate(store: &TestStore, crashes: bool) {
         assert_eq!(shop.read(everything), before, "after {command:?}");
         shop.running = None;
     }
+    // A final order that was heard of at the tip outlives a reorg of that tip, also after a reset.
+    shop.start();
+    let last = shop.pay(9, json!({}));
+    shop.mine(1);
+    shop.finalize();
+    shop.submit(9, &last);
+    shop.expect(&last, "pending succeeded final");
+    shop.running = None;
+    shop.project.succeed(&["reset", "--yes"]);
+    shop.start();
+    shop.anvil.rpc("anvil_reorg", json!([1, []]));
+    shop.mine(1);
+    wait_for("the head", || (shop.project.status()["height"] == shop.anvil.head()).then_some(()));
+    shop.expect(&last, "pending succeeded final");
 }
 
 on_every_store!(

@@ -16,9 +16,7 @@ fn project_with(handler: &str, token: &str) -> (Project, SimChain, SimNode) {
 }
 
 fn ready(project: &Project, arguments: &[&str]) -> Running {
-    let running = project.start(&[arguments, &["--port", "0"]].concat());
-    wait_for("the server", || (get(&running.url("/ready")).0 == 200).then_some(()));
-    running
+    project.start(&[arguments, &["--port", "0"]].concat()).ready()
 }
 
 fn order(hash: &str) -> Json {

@@ -2,52 +2,22 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Command;
 
 use chainwake_testkit::{ChainSpec, NodeSpec, SimChain, SimNode, TestStore, repo_root};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+pub(crate) use chainwake_testkit::{Finished, Running, get, send, wait_for};
 use serde_json::{Value as Json, json};
-use tempfile::{NamedTempFile, TempDir};
-
-/// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(30);
+use tempfile::TempDir;
 
 pub(crate) struct Project {
     folder: TempDir,
     database: Option<String>,
 }
 
-/// A process, which is killed when dropped.
-pub(crate) struct Running {
-    child: Child,
-    stdout: NamedTempFile,
-    stderr: NamedTempFile,
-}
-
-pub(crate) struct Finished {
-    pub(crate) status: ExitStatus,
-    pub(crate) stdout: String,
-    pub(crate) stderr: String,
-}
-
 pub(crate) fn chain_of(blocks: u64) -> (SimChain, SimNode) {
     let chain = SimChain::new(ChainSpec::default());
     chain.mine(blocks);
     (chain.clone(), SimNode::start(chain, NodeSpec::default()))
-}
-
-#[track_caller]
-pub(crate) fn wait_for<T>(what: &str, mut poll: impl FnMut() -> Option<T>) -> T {
-    let started = Instant::now();
-    loop {
-        if let Some(outcome) = poll() {
-            return outcome;
-        }
-        assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(10));
-    }
 }
 
 /// What the `erc20` template must make of a chain.
@@ -149,7 +119,6 @@ impl Project {
     }
 
     pub(crate) fn start(&self, arguments: &[&str]) -> Running {
-        let (stdout, stderr) = (NamedTempFile::new().unwrap(), NamedTempFile::new().unwrap());
         let mut command = Command::new(env!("CARGO_BIN_EXE_chainwake"));
         command
             .env_clear()
@@ -158,8 +127,7 @@ impl Project {
             .arg(self.folder.path())
             .args(&arguments[1..]);
         command.args(self.database.iter().flat_map(|url| ["--database", url]));
-        command.stdin(Stdio::null()).stdout(stdout.reopen().unwrap()).stderr(stderr.reopen().unwrap());
-        Running { child: command.spawn().unwrap(), stdout, stderr }
+        Running::start(&mut command)
     }
 
     pub(crate) fn run(&self, arguments: &[&str]) -> Finished {
@@ -214,62 +182,6 @@ impl Project {
     }
 }
 
-impl Running {
-    pub(crate) fn log(&self) -> String {
-        fs::read_to_string(self.stderr.path()).unwrap()
-    }
-
-    /// What follows `text` on the first line of the log that has it.
-    #[track_caller]
-    pub(crate) fn wait_for_log(&self, text: &str) -> String {
-        wait_for(text, || {
-            self.log()
-                .split_inclusive('\n')
-                .find_map(|line| Some(line.strip_suffix('\n')?.split_once(text)?.1.to_owned()))
-        })
-    }
-
-    pub(crate) fn graphql_url(&self) -> String {
-        self.wait_for_log("serving GraphQL at ")
-    }
-
-    /// The URL of any path on its server.
-    pub(crate) fn url(&self, path: &str) -> String {
-        self.graphql_url().replace("/graphql", path)
-    }
-
-    pub(crate) fn has_ended(&mut self) -> bool {
-        self.child.try_wait().unwrap().is_some()
-    }
-
-    pub(crate) fn stop(self, signal: Signal) -> Finished {
-        kill(Pid::from_raw(self.child.id() as i32), signal).unwrap();
-        self.finish()
-    }
-
-    pub(crate) fn finish(mut self) -> Finished {
-        let status = wait_for("the process to end", || self.child.try_wait().unwrap());
-        Finished { status, stdout: fs::read_to_string(self.stdout.path()).unwrap(), stderr: self.log() }
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-        if std::thread::panicking() {
-            eprintln!("{}", self.log());
-        }
-    }
-}
-
-pub(crate) fn send(request: impl FnOnce(reqwest::Client) -> reqwest::RequestBuilder) -> (u16, Json) {
-    tokio::runtime::Runtime::new().unwrap().block_on(async {
-        let response = request(chainwake_testkit::http_client()).send().await.unwrap();
-        (response.status().as_u16(), response.json().await.unwrap_or_default())
-    })
-}
-
 pub(crate) fn post(url: &str, query: &str) -> (u16, Json) {
     send(|client| {
         client
@@ -281,11 +193,5 @@ pub(crate) fn post(url: &str, query: &str) -> (u16, Json) {
 
 /// Runs a script of `tests/clients`, which must succeed.
 pub(crate) fn run_node_script(script: &str, arguments: &[&str]) {
-    let script = repo_root().join("crates/chainwake/tests/clients").join(script);
-    let output = Command::new("timeout").args(["120", "node"]).arg(script).args(arguments).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
-}
-
-pub(crate) fn get(url: &str) -> (u16, Json) {
-    send(|client| client.get(url))
+    chainwake_testkit::run_node_script(&format!("crates/chainwake/tests/clients/{script}"), arguments);
 }

@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use alloy_primitives::{Address, Bytes};
-use chainwake_source::BlockId;
 use chainwake_source::evm::{Addresses, Answer, Question};
+use chainwake_source::{BlockId, Kind};
 
 use super::{Context, Place, Refusal, Role};
 use crate::HandlerError;
@@ -24,7 +24,10 @@ impl Context {
 
     /// What a call returns at the end of this block, or in a batch, of the given one of its blocks.
     pub fn call(&self, to: Address, data: Bytes, block: Option<BlockId>) -> Result<Bytes, Refusal> {
-        let (Place { bounds, block: current, .. }, _) = self.here()?;
+        let (Place { bounds, block: current, .. }, chain) = self.here()?;
+        if let Kind::Graphene(_) = chain.config.kind {
+            return Err(Refusal("a Graphene chain has no contracts to call".into()));
+        }
         let block = block.or(current.map(|(current, _)| current));
         let block = block.filter(|block| (bounds.first..=bounds.last).contains(&block.number));
         let block = block.ok_or_else(|| {

@@ -32,8 +32,8 @@ pub struct Context {
     pub(crate) newly_tracked: RefCell<Vec<Address>>,
     /// Why the block cannot go on, whatever a handler makes of the error that it got.
     pub(crate) interruption: RefCell<Option<Halt>>,
-    /// The next number for a row of the books, and for a message.
-    numbers: Cell<[u64; 2]>,
+    /// The next number for a row of the books, and then for a message of each topic.
+    numbers: RefCell<Vec<u64>>,
     waited: Cell<Duration>,
 }
 
@@ -67,13 +67,13 @@ impl From<WriteError> for Refusal {
 impl Context {
     pub(crate) fn new(world: Rc<World>, role: Role) -> Rc<Self> {
         Rc::new(Self {
+            numbers: RefCell::new(vec![0; 1 + world.offchain.sinks.len()]),
             world,
             role,
             place: Cell::new(None),
             used: RefCell::default(),
             newly_tracked: RefCell::default(),
             interruption: RefCell::default(),
-            numbers: Cell::default(),
             waited: Cell::default(),
         })
     }
@@ -117,19 +117,18 @@ impl Context {
 
     /// What comes after a block is numbered by its own position, so that it does not matter when it came.
     pub(crate) fn start_numbers(&self, position: u64) {
-        self.numbers.set([position * NUMBERS_PER_POSITION; 2]);
+        self.numbers.borrow_mut().fill(position * NUMBERS_PER_POSITION);
     }
 
     /// Tells apart the rows that one block adds to the books.
     pub(crate) fn next_number(&self) -> u64 {
-        let [row, message] = self.numbers.get();
-        self.numbers.replace([row + 1, message])[0]
+        self.count(0)
     }
 
-    /// Counted apart, so that a message keeps its key if the code gains a timer.
-    fn next_message_number(&self) -> u64 {
-        let [row, message] = self.numbers.get();
-        self.numbers.replace([row, message + 1])[1]
+    /// Each topic has its own counter, so that a message keeps its key if the code gains a timer or another topic.
+    fn count(&self, counter: usize) -> u64 {
+        let number = &mut self.numbers.borrow_mut()[counter];
+        std::mem::replace(number, *number + 1)
     }
 
     fn here(&self) -> Result<(Place, &ChainView), Refusal> {

@@ -10,19 +10,19 @@ impl Context {
     /// Stores a message with this block. It is sent once the block is final.
     pub fn emit(&self, topic: &str, payload: Json) -> Result<(), Refusal> {
         let sinks = &self.world.offchain.sinks;
-        if !sinks.contains_key(topic) {
+        let Some(position) = sinks.keys().position(|known| known == topic) else {
             let hint = suggestion(topic, sinks.keys().map(String::as_str));
             return Err(Refusal(format!("chainwake.yaml has no sink for the topic {topic:?}{hint}")));
-        }
+        };
         let (Some(chain), Some((block, seconds))) = (self.chain(), self.block()) else {
             return Err(Refusal("a message is stored with its block, and onSetup has none".into()));
         };
-        let (height, number) = (block.number, self.next_message_number());
+        let (height, number) = (block.number, self.count(1 + position));
         let message = json!({
-            "key": format!("{}-{height:012}-{number:016}", chain.id),
+            "key": format!("{topic}-{}-{height:012}-{number:016}", chain.id),
             "topic": topic,
             "chain": chain.name,
-            "block": { "number": height, "hash": block.hash, "timestamp": seconds * 1000 },
+            "block": { "number": height, "hash": chain.kind.spell(block.hash), "timestamp": seconds * 1000 },
             "payload": payload,
         })
         .to_string();

@@ -2,7 +2,8 @@
 
 use alloy_primitives::Address;
 use chainwake_schema::names::suggestion;
-use chainwake_source::evm::{Addresses, Chain};
+use chainwake_source::Chain;
+use chainwake_source::evm::Addresses;
 use chainwake_store::{Book, StoreError};
 
 use super::{Context, Refusal};

@@ -87,8 +87,9 @@ impl Ledger {
             (self.world.program.interests(), self.world.chains[chain].backlog.borrow());
         let (mut bounds, mut blocks, mut logs) = (backlog[0].bounds, Vec::new(), 0);
         let is_alone = backlog[0].block.is_none() || Some(bounds.last) <= self.chains[chain].failed_batch_end;
-        // Timers and messages belong to single blocks.
-        let needs_blocks = interests.watch_the_clock() || !self.world.offchain.sinks.is_empty();
+        // Timers, operations and messages belong to single blocks.
+        let needs_blocks = interests.watch_the_clock()
+            || !(self.world.offchain.sinks.is_empty() && interests.operations.is_empty());
         if !interests.takes_batches || needs_blocks || is_alone {
             return Ok(None);
         }

@@ -44,7 +44,7 @@ pub struct SinkStatus {
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Cursor {
-    /// By chain: the id of the last message that was taken.
+    /// By chain: no message up to this id is sent any more.
     sent: BTreeMap<String, String>,
     problem: Option<String>,
 }
@@ -156,6 +156,7 @@ impl Sender {
             }
         };
         let (mut snapshot, mut pages) = (reader.snapshot(usize::MAX).await?, Vec::new());
+        let mut passed = Vec::new();
         snapshot.hold().await?;
         for chain in snapshot.chains().await? {
             let Some(height) = chain.finalized_height else { continue };
@@ -166,10 +167,15 @@ impl Sender {
                 height + 1
             ));
             let page = snapshot.records(Book::Outbox, &ids, MESSAGES_PER_PAGE).await?;
+            // Only the tip can gain messages, and no reorg takes that below the final block.
+            let done = format!("{}:{}:{height:012}", self.topic, chain.name);
+            if page.is_empty() && cursor.sent.get(&chain.name).is_none_or(|sent| *sent < done) {
+                passed.push((chain.name.clone(), done));
+            }
             pages.extend((!page.is_empty()).then_some((chain.name, page)));
         }
         snapshot.release().await;
-        Ok(pages)
+        self.save(|cursor| cursor.sent.extend(passed)).await.map(|()| pages)
     }
 
     async fn save(&mut self, change: impl FnOnce(&mut Cursor)) -> Result<(), StoreError> {

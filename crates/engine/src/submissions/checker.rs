@@ -53,7 +53,6 @@ pub(super) struct Watched {
     pub(super) claim: Claim,
     /// Of it, or of another transaction with its nonce, in a block that is applied.
     pub(super) inclusion: Option<Inclusion>,
-    pub(super) unseen_since: Option<Instant>,
     /// Whether it has been unseen for as long as its kind allows.
     pub(super) is_overdue: bool,
     pub(super) next_lookup: Option<Instant>,
@@ -99,7 +98,7 @@ impl Checker {
             last_poll: Instant::now(),
         };
         if !must_reopen {
-            checker.load(Shelf::Open)?;
+            checker.load(Shelf::Open, None)?;
         }
         Ok(checker)
     }
@@ -120,7 +119,7 @@ impl Checker {
     /// Takes in what has come since, and says whether there is anything to review. The chain has caught up.
     pub(crate) fn poll(&mut self, finalized: Option<u64>) -> Result<bool> {
         if !self.is_loaded {
-            self.load(Shelf::All)?;
+            self.load(Shelf::All, finalized)?;
             self.changes.push(Change::Reopen(self.name().to_owned(), false));
         }
         self.take_sightings();
@@ -130,13 +129,13 @@ impl Checker {
         }
         self.has_settled |= self.to_review.is_empty() && self.lookups.are_idle();
         if self.has_settled && self.last_poll.elapsed() >= INBOX_POLL {
-            self.load(Shelf::Inbox)?;
+            self.load(Shelf::Inbox, None)?;
         }
         self.save()?;
         Ok(!self.to_review.is_empty())
     }
 
-    pub(super) fn load(&mut self, shelf: Shelf) -> Result<()> {
+    pub(super) fn load(&mut self, shelf: Shelf, finalized: Option<u64>) -> Result<()> {
         let mut after = Some(String::new());
         while let Some(last) = after {
             let mut page =
@@ -146,7 +145,8 @@ impl Checker {
             for claim in page {
                 let id = claim.id();
                 let is_over = matches!(shelf, Shelf::All)
-                    && standing(&mut self.world.store.borrow_mut(), &id)?.is_some_and(|it| it.is_final);
+                    && standing(&mut self.world.store.borrow_mut(), &id)?
+                        .is_some_and(|it| it.is_final && Some(it.changed_at) <= finalized);
                 // One that is over and still open is loaded at the next start, and closed then.
                 if !is_over {
                     self.changes.extend((!matches!(shelf, Shelf::Open)).then_some(Change::Taken(id)));
@@ -171,10 +171,8 @@ impl Checker {
         let id: Id = claim.id().into();
         if !self.watched.contains_key(&id) {
             claim.sent.into_iter().for_each(|sent| self.index_nonce(&id, sent));
-            self.watched.insert(
-                id.clone(),
-                Watched { claim, inclusion: None, unseen_since: None, is_overdue: false, next_lookup: None },
-            );
+            self.watched
+                .insert(id.clone(), Watched { claim, inclusion: None, is_overdue: false, next_lookup: None });
             self.suspect(&id);
         }
         id
@@ -205,6 +203,15 @@ impl Checker {
         }
     }
 
+    /// It is stored, so that a restart does not start the wait anew.
+    pub(super) fn set_unseen_since(&mut self, id: &Id, since: Option<u64>) {
+        let Some(Watched { claim, is_overdue, .. }) = self.watched.get_mut(id) else { return };
+        *is_overdue &= since.is_some();
+        if claim.sent.is_some() && std::mem::replace(&mut claim.unseen_since, since) != since {
+            self.changes.push(Change::Seen(Box::new(claim.clone())));
+        }
+    }
+
     fn forget(&mut self, id: &Id, change: fn(String) -> Change) {
         let sent = self.watched.remove(id).and_then(|watched| watched.claim.sent);
         if let Some(key) = sent.and_then(|sent| Some((sent.from, sent.nonce?))) {
@@ -232,7 +239,10 @@ impl Checker {
             );
         }
         touched.retain(|id| self.watched.contains_key(id));
-        touched.iter().for_each(|id| self.suspect(id));
+        for id in &touched {
+            self.set_unseen_since(id, None);
+            self.suspect(id);
+        }
     }
 
     /// Writes the notices that are due after the tip.

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use chainwake_source::BlockId;
 use chainwake_source::evm::{Finder, Sighting, Wanted};
+use chainwake_submissions::{Claim, now_millis};
 use tokio::task::JoinSet;
 
 use super::checker::{Checker, Id};
@@ -87,12 +88,11 @@ impl Checker {
             let now = Instant::now();
             let mut ids: Vec<_> = lookups.soon.drain(..lookups.soon.len().min(PER_REQUEST)).collect();
             if lookups.next_repeat <= now {
-                let due = std::iter::from_fn(|| {
-                    lookups
-                        .later
-                        .first()
-                        .is_some_and(|(due, _)| *due <= now)
-                        .then(|| lookups.later.pop_first())?
+                // From both ends, so that a pile of old claims does not keep a new one waiting.
+                let due = [true, false].into_iter().cycle().map_while(|takes_oldest| {
+                    let mut due = lookups.later.range(..(now, Id::from("")));
+                    let next = if takes_oldest { due.next() } else { due.next_back() }.cloned()?;
+                    lookups.later.take(&next)
                 });
                 let is_current = |(due, id): &(Instant, Id)| {
                     self.watched.get(id).is_some_and(|it| it.next_lookup == Some(*due))
@@ -147,25 +147,27 @@ impl Checker {
         let Some(watched) = self.watched.get_mut(&id).filter(|watched| watched.inclusion.is_none()) else {
             return;
         };
-        let interval = match sighting.inclusion {
+        let (interval, unseen_since) = match sighting.inclusion {
             Some(inclusion) if inclusion.block.number <= tip.number => {
                 watched.inclusion = Some(inclusion);
                 return self.to_review.push_back(id);
             }
             None if !sighting.is_pending => {
-                let unseen = watched.unseen_since.get_or_insert_with(Instant::now).elapsed();
+                let Claim { sent, unseen_since, received, .. } = watched.claim;
+                let since = if sent.is_some() { unseen_since.unwrap_or_else(now_millis) } else { received };
+                let unseen = Duration::from_millis(now_millis().saturating_sub(since));
                 watched.is_overdue = unseen >= drop_after;
                 self.to_review.extend(watched.is_overdue.then(|| id.clone()));
-                (unseen / 2).min(drop_after.checked_sub(unseen).unwrap_or(drop_after))
+                ((unseen / 2).min(drop_after.checked_sub(unseen).unwrap_or(drop_after)), Some(since))
             }
             ahead => {
-                (watched.unseen_since, watched.is_overdue) = (None, false);
                 self.expected.insert(id.clone());
-                if ahead.is_some() { PAUSE } else { drop_after / 2 }
+                (if ahead.is_some() { PAUSE } else { drop_after / 2 }, None)
             }
         };
         let due = Instant::now() + interval.clamp(PAUSE, LONGEST_INTERVAL);
         watched.next_lookup = Some(due);
+        self.set_unseen_since(&id, unseen_since);
         self.lookups.later.insert((due, id));
     }
 }

@@ -25,7 +25,7 @@ impl Checker {
             self.lookups.has_missed_blocks = true;
             return Ok(());
         }
-        self.load(Shelf::Inbox)?;
+        self.load(Shelf::Inbox, None)?;
         // A transaction that was given up is still noticed if it logs.
         if self.expected.is_empty()
             && last.logs.iter().all(|log| self.claims_of(log.transaction_hash).next().is_none())

@@ -80,13 +80,12 @@ impl Style {
                 transfers("Child"),
                 EventInterest { wants_transaction: true, wants_receipt: true, ..some },
             ],
-            takes_batches: false,
-            submissions: Vec::new(),
             timers: vec!["timer".into()],
             intervals: vec![
                 Interval { chain: None, every: 23 },
                 Interval { chain: Some("chain2".into()), every: 10 },
             ],
+            ..Interests::default()
         }
     }
 }
@@ -113,7 +112,7 @@ fn call(context: &Context, chain: ChainIdentity<'_>, block: &Block, argument: u6
 pub(crate) fn handle(style: Style, task: Task<'_>, context: &Context) -> Outcome {
     match task {
         _ if style == Style::Plain => {}
-        Task::Setup => {}
+        Task::Setup | Task::Operation { .. } => {}
         Task::Batch { chain, blocks, .. } => {
             for block in blocks {
                 match block.hash[31] % 16 {

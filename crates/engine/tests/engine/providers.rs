@@ -47,7 +47,7 @@ fn an_error_for_a_block_just_announced_is_no_empty_block() {
     node.set_spec(NodeSpec { faults: Faults { lagging_backend: 0.4, ..Faults::default() }, ..flawless() });
     let mut rig = rig().with(&chain, &[node.ws_url()]);
     // Nothing becomes final, so no second reading can mend a first.
-    rig.configs[0].finality = chainwake_source::evm::Finality::Depth(1000);
+    rig.configs[0].finality = chainwake_source::Finality::Depth(1000);
     for blocks in [1, 1, 3, 1, 2, 1, 7, 1].repeat(4) {
         chain.mine(blocks);
         rig.run_to_head();

@@ -170,7 +170,7 @@ fn a_deep_reorg_between_any_two_requests_of_a_backfill() {
     for requests in 0..12 {
         let (chain, node) = steady_chain(1, 60);
         let mut rig = Rig::new(TestStore::sqlite(), record).with(&chain, &[node.url()]);
-        rig.configs[0].finality = chainwake_source::evm::Finality::Depth(0);
+        rig.configs[0].finality = chainwake_source::Finality::Depth(0);
         rig.run_until("finality", |_, statuses| statuses[0].finalized_height == Some(60));
         rig.stop();
         chain.mine(60);

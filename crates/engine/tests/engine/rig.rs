@@ -13,8 +13,8 @@ use chainwake_engine::{
     Program, Progress, Project, Task, Until,
 };
 use chainwake_schema::{EntityId, Row, Schema, Value};
-use chainwake_source::evm::{Addresses, Arg, Chain, Contracts, Finality, Subscription};
-use chainwake_source::{Block, Timing};
+use chainwake_source::evm::{Addresses, Arg, Contracts, Subscription};
+use chainwake_source::{Block, Chain, Finality, Timing};
 use chainwake_store::{ChainStatus, Database, Definition, Reader, Store, WriteError};
 use chainwake_submissions::{Claim, Registry};
 use chainwake_testkit::{ChainSpec, NodeSpec, SimChain, SimNode, TestStore};
@@ -218,6 +218,7 @@ impl Rig {
         self.configs.push(Chain {
             archive: Some(self.archive.path().join(&name)),
             name,
+            kind: chainwake_source::Kind::Evm,
             id: None,
             urls: urls.iter().map(|url| url.parse().unwrap()).collect(),
             rate_limit: None,

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use chainwake_schema::{Filter, Value};
-use chainwake_source::evm::Finality;
+use chainwake_source::Finality;
 use chainwake_store::Store;
 use chainwake_submissions::{Claim, now_millis};
 use chainwake_testkit::{ChainSpec, Faults, NodeSpec, SimChain, SimNode, TestStore};
@@ -179,6 +179,7 @@ fn submit_one(rng: &mut Rng, rig: &Rig, chain: &SimChain) -> Option<String> {
         data: "1".into(),
         received: now_millis(),
         sent: None,
+        unseen_since: None,
     });
     (!is_strangers).then_some(hash)
 }

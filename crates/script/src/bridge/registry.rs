@@ -12,11 +12,12 @@ use super::Bridge;
 #[derive(Default)]
 pub(crate) struct Registry<'js> {
     pub(crate) interests: Interests,
-    /// These four are in the order of the interests.
+    /// These five are in the order of the interests.
     pub(super) events: Vec<EventHandler<'js>>,
     pub(super) timers: Vec<Function<'js>>,
     pub(super) intervals: Vec<Function<'js>>,
     pub(super) submissions: Vec<Function<'js>>,
+    pub(super) operations: Vec<Function<'js>>,
     pub(super) batches: Vec<Function<'js>>,
     pub(super) setups: Vec<Function<'js>>,
     is_closed: bool,
@@ -46,9 +47,10 @@ struct BlockOptions {
 /// Adds the functions to `native`.
 pub(super) fn export<'js>(ctx: &Ctx<'js>, native: &Object<'js>) -> Result<()> {
     type Method<'js> = fn(&Bridge<'js>, &str, &str, Function<'js>) -> Result<()>;
-    let methods: [(&str, Method<'js>); 6] = [
+    let methods: [(&str, Method<'js>); 7] = [
         ("on", Bridge::on),
         ("onBlock", Bridge::on_block),
+        ("onOperation", Bridge::on_operation),
         ("onSubmission", Bridge::on_submission),
         ("onTimer", Bridge::on_timer),
         ("onBatch", |bridge, _, _, handler| bridge.open_registry().map(|mut it| it.batches.push(handler))),
@@ -122,6 +124,13 @@ impl<'js> Bridge<'js> {
         let mut registry = self.open_registry()?;
         registry.interests.intervals.push(Interval { chain, every });
         registry.intervals.push(function);
+        Ok(())
+    }
+
+    fn on_operation(&self, name: &str, _: &str, function: Function<'js>) -> Result<()> {
+        let mut registry = self.open_registry()?;
+        registry.interests.operations.push(name.trim_end_matches("_operation").to_owned());
+        registry.operations.push(function);
         Ok(())
     }
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use alloy_primitives::{Address, B256};
 use chainwake_engine::{ChainIdentity, SubmissionEvent, Task};
 use chainwake_source::evm::{Event, Log, Receipt, Transaction};
-use chainwake_source::{Block, BlockId};
+use chainwake_source::graphene::Operation;
+use chainwake_source::{Block, BlockId, Kind};
 use chainwake_submissions::Submission;
 use rquickjs::{Atom, Ctx, IntoJs, Object, Result, Value};
 use serde_json::json;
@@ -75,6 +76,9 @@ impl<'js> Bridge<'js> {
                 self.add_records(&object, transaction, receipt)?;
                 self.call(&registry.events[event.handler].function, (object, context))
             }
+            Task::Operation { chain, block, operation, handler } => {
+                self.call(&registry.operations[handler], (self.operation(chain, block, operation)?, context))
+            }
             Task::Batch { blocks, is_head, .. } => {
                 let context = Object::new_proto(self.ctx.clone(), Some(&context))?;
                 context.set("blocks", self.array(blocks.iter().map(|block| self.raw_block(block)))?)?;
@@ -102,7 +106,10 @@ impl<'js> Bridge<'js> {
     pub(super) fn header(&self, block: BlockId, seconds: u64) -> Result<Object<'js>> {
         let ([.., number, hash, timestamp], header) = (&self.event_keys.0, Object::new(self.ctx.clone())?);
         header.set(number.clone(), self.number(block.number))?;
-        header.set(hash.clone(), self.hex(&block.hash.0)?)?;
+        match self.engine()?.chain().map(|chain| chain.kind) {
+            Some(kind @ Kind::Graphene(_)) => header.set(hash.clone(), kind.spell(block.hash))?,
+            _ => header.set(hash.clone(), self.hex(&block.hash.0)?)?,
+        }
         header.set(timestamp.clone(), seconds as f64 * 1000.0)?;
         Ok(header)
     }
@@ -149,6 +156,22 @@ impl<'js> Bridge<'js> {
                 self.linked().keep_shapes.call::<_, ()>((made,))?;
             }
         }
+        Ok(object)
+    }
+
+    fn operation(
+        &self,
+        chain: ChainIdentity<'_>,
+        block: &Block,
+        operation: &Operation,
+    ) -> Result<Object<'js>> {
+        let object = Object::new(self.ctx.clone())?;
+        object.set("id", chain.operation_id(block, operation))?;
+        object.set("chain", chain.name)?;
+        object.set("type", &*operation.name)?;
+        object.set("value", self.ctx.json_parse(&*operation.json)?)?;
+        object.set("transactionId", operation.transaction_id.map(const_hex::encode))?;
+        object.set("block", self.header(block.id(), block.timestamp)?)?;
         Ok(object)
     }
 

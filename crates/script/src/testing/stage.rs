@@ -5,8 +5,9 @@ use std::rc::Rc;
 
 use alloy_primitives::{Address, B256, Bytes, U64, keccak256};
 use chainwake_engine::{Context, Project, Rehearsal};
-use chainwake_source::Block;
-use chainwake_source::evm::{Addresses, Answer, Chain, Log, Question, ReceiptLog, cause_of, encode};
+use chainwake_source::evm::{Addresses, Answer, Log, Question, ReceiptLog, cause_of, encode};
+use chainwake_source::graphene::Operation;
+use chainwake_source::{Block, Chain, Kind};
 use chainwake_store::Database;
 use chainwake_submissions::{Status, Submission};
 use serde::Deserialize;
@@ -90,6 +91,13 @@ struct Emitted {
     address: Option<Address>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Operate {
+    value: Json,
+    chain: Option<String>,
+}
+
 fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
     serde_json::from_str(json).map_err(|error| cause_of(&error))
 }
@@ -127,8 +135,13 @@ impl Mocks {
 }
 
 impl Stage {
-    pub(super) const ACTIONS: [(&str, Action); 4] =
-        [("emit", Self::emit), ("mine", Self::mine), ("submit", Self::submit), ("mockCall", Self::mock_call)];
+    pub(super) const ACTIONS: [(&str, Action); 5] = [
+        ("emit", Self::emit),
+        ("mine", Self::mine),
+        ("operate", Self::operate),
+        ("submit", Self::submit),
+        ("mockCall", Self::mock_call),
+    ];
 
     pub(super) fn new(project: &Project, names: Names, runtime: &Handle, scratch: &Database) -> Result<Self> {
         let (transaction, receipt) = (Answer::Transaction(None), Answer::Receipt(None));
@@ -164,9 +177,14 @@ impl Stage {
     }
 
     /// Gives the block as handlers see it.
-    fn add_block(&mut self, chain: usize, seconds: u32, logs: Vec<Log>) -> Result<Json> {
+    fn add_block(
+        &mut self,
+        chain: usize,
+        seconds: u32,
+        Block { logs, operations, .. }: Block,
+    ) -> Result<Json> {
         self.tips[chain] = (self.tips[chain].0 + 1, self.tips[chain].1 + u64::from(seconds));
-        let block @ Block { number, hash, timestamp, .. } = Block { logs, ..self.tip(chain) };
+        let block @ Block { number, hash, timestamp, .. } = Block { logs, operations, ..self.tip(chain) };
         self.rehearsal.apply(chain, block).map_err(|error| error.to_string())?;
         Ok(json!({ "number": number, "hash": hash, "timestamp": timestamp * 1000 }))
     }
@@ -177,8 +195,9 @@ impl Stage {
         if !(1..=MAX_BLOCKS_AT_ONCE).contains(&blocks) {
             return Err(format!("`blocks` is from 1 to {MAX_BLOCKS_AT_ONCE}"));
         }
-        (0..blocks)
-            .try_fold(Json::Null, |_, _| self.add_block(chain, seconds.unwrap_or(BLOCK_SECONDS), Vec::new()))
+        (0..blocks).try_fold(Json::Null, |_, _| {
+            self.add_block(chain, seconds.unwrap_or(BLOCK_SECONDS), Block::default())
+        })
     }
 
     /// The log of an event, and the position of its chain.
@@ -197,6 +216,21 @@ impl Stage {
         Ok((Log { address, topics, data, transaction_hash, transaction_index: 0, log_index: 0 }, chain))
     }
 
+    fn operate(&mut self, name: &str, options: &str) -> Result<Json> {
+        let Operate { value, chain } = parse(options)?;
+        let first = self.chains.iter().position(|chain| matches!(chain.kind, Kind::Graphene(_)));
+        let chain =
+            self.chain(chain)?.or(first).ok_or("chainwake.yaml has no chain with `kind: graphene`")?;
+        let operation = Operation {
+            name: name.into(),
+            json: value.to_string().into(),
+            transaction_index: 0,
+            index: 0,
+            transaction_id: None,
+        };
+        self.add_block(chain, BLOCK_SECONDS, Block { operations: vec![operation], ..Block::default() })
+    }
+
     fn submit(&mut self, kind: &str, options: &str) -> Result<Json> {
         let Submit { hash, data, status, r#final, from, chain, events } = parse(options)?;
         let (chain, status) = (self.chain(chain)?.unwrap_or(0), status.unwrap_or(Status::Pending));
@@ -211,7 +245,7 @@ impl Stage {
             })
         };
         let logs = events.into_iter().zip(0u64..).map(log).collect::<Result<_>>()?;
-        self.add_block(chain, BLOCK_SECONDS, Vec::new())?;
+        self.add_block(chain, BLOCK_SECONDS, Block::default())?;
         let tip = self.tip(chain);
         let block =
             (![Status::Pending, Status::Dropped].contains(&status)).then(|| (tip.id(), tip.timestamp));
@@ -239,7 +273,8 @@ impl Stage {
             json!({ "transactionHash": hash, "status": 1, "gasUsed": 0, "cumulativeGasUsed": 0, "logs": [] });
         mocks.receipt = Answer::Receipt(with_defaults(mined, receipt)?);
         drop(mocks);
-        let block = self.add_block(chain, BLOCK_SECONDS, vec![log.clone()])?;
+        let block =
+            self.add_block(chain, BLOCK_SECONDS, Block { logs: vec![log.clone()], ..Block::default() })?;
         Ok(
             json!({ "id": self.context().chain().map(|it| it.event_id(&self.tip(chain), &log)), "block": block }),
         )

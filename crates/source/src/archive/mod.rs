@@ -1,6 +1,6 @@
 //! Final blocks on disk, so that a rebuild need not ask a node for them. It is only a cache.
 //!
-//! A chain's folder has a shelf for each set of logs that was ever wanted: `shelf.json` says which,
+//! A chain's folder has a shelf for each set of logs or operations that was ever wanted: `shelf.json` says which,
 //! and each `FIRST-LAST.segment` holds all such logs of those heights. Any shelf that has what is
 //! wanted now can be read. Beside the shelves are the `answers` that handlers got.
 
@@ -12,6 +12,7 @@ use std::fs;
 use std::io;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use alloy_primitives::keccak256;
@@ -19,8 +20,9 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::answers::Answers;
 use self::segment::Segment;
-use crate::evm::{Contracts, Scope};
-use crate::{Block, BlockId};
+use crate::evm::Scope;
+use crate::graphene::Operations;
+use crate::{Block, BlockId, Chain};
 
 /// The version of everything that is stored in an archive.
 pub const ARCHIVE_FORMAT_VERSION: u32 = 1;
@@ -52,6 +54,8 @@ struct Shelf {
     format: u32,
     chain_id: u64,
     scope: Scope,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    operations: Option<Arc<Operations>>,
 }
 
 fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -103,22 +107,27 @@ pub fn replace_archive(folder: &Path, fresh: &Path) -> io::Result<()> {
 
 impl Archive {
     /// Without a folder it holds nothing. Without an id, all shelves must be of one chain.
-    pub(crate) fn open(
-        folder: Option<&Path>,
-        mut chain_id: Option<u64>,
-        contracts: &Contracts,
-    ) -> Result<Self, String> {
-        let (mut entries, is_id_given, scope) = (Vec::new(), chain_id.is_some(), contracts.scope());
+    pub(crate) fn open(chain: &Chain, mut chain_id: Option<u64>) -> Result<Self, String> {
+        let (folder, scope, operations) =
+            (chain.archive.as_deref(), chain.contracts.scope(), chain.kind.operations().cloned());
+        let (mut entries, is_id_given) = (Vec::new(), chain_id.is_some());
         for path in folder.into_iter().flat_map(children) {
             let Some(shelf) = read_shelf(&path)? else { continue };
+            let has_operations = match (&shelf.operations, &operations) {
+                (Some(held), Some(wanted)) => held.cover(wanted),
+                (held, wanted) => held.is_none() && wanted.is_none(),
+            };
             if *chain_id.get_or_insert(shelf.chain_id) == shelf.chain_id {
-                entries.extend(segments_in(&path).filter(|entry| shelf.scope.covers(&scope, &entry.heights)));
+                entries.extend(
+                    segments_in(&path)
+                        .filter(|entry| has_operations && shelf.scope.covers(&scope, &entry.heights)),
+                );
             } else if !is_id_given {
                 return Err("its archive holds several chains; choose one with `id`".into());
             }
         }
         let shelf = folder.zip(chain_id).map(|(folder, chain_id)| {
-            let shelf = Shelf { format: ARCHIVE_FORMAT_VERSION, chain_id, scope };
+            let shelf = Shelf { format: ARCHIVE_FORMAT_VERSION, chain_id, scope, operations };
             let description = serde_json::to_vec_pretty(&shelf).expect("a shelf has string keys");
             (folder.join(format!("{chain_id}-{:.16}", format!("{:x}", keccak256(&description)))), description)
         });

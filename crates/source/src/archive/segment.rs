@@ -26,9 +26,7 @@ impl Segment {
 
     pub(super) fn extend<'a>(&mut self, last: u64, blocks: impl Iterator<Item = &'a Block>, anchor: BlockId) {
         (self.last, self.anchor) = (last, anchor);
-        blocks
-            .filter(|block| !block.logs.is_empty())
-            .for_each(|block| frame::append(&mut self.blocks, block));
+        blocks.for_each(|block| frame::append(&mut self.blocks, block));
     }
 
     pub(super) fn encode(&self) -> io::Result<Vec<u8>> {

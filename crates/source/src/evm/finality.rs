@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::node::{Node, header_call};
 use super::wire::Header;
+use crate::Finality;
 use crate::rpc::{Cause, Failure};
 
 /// For a node without the `finalized` tag. The deepest reorg known of a public chain undid 157 blocks.
@@ -11,16 +12,6 @@ const FALLBACK_DEPTH: u64 = 500;
 
 /// Unfinalized blocks are held in memory, so a tag that is stuck cannot be waited for.
 const MAX_DEPTH: u64 = 50_000;
-
-/// When a block counts as final.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Finality {
-    /// When the node says so.
-    #[default]
-    Finalized,
-    /// When this many blocks follow it.
-    Depth(u64),
-}
 
 impl Finality {
     /// The last final height, if there is one.

@@ -16,7 +16,7 @@ use crate::rpc::{Call, Cause, Failure, Pool};
 
 /// Asks the nodes of one chain.
 #[derive(Clone)]
-pub struct Finder(pub(super) Arc<Pool<Node>>);
+pub struct Finder(pub(crate) Arc<Pool<Node>>);
 
 /// Who sent a transaction, and what for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -116,6 +116,15 @@ impl Node {
         Ok(all)
     }
 
+    /// The decoded block at a height.
+    pub(crate) async fn block(&self, contracts: &Contracts, number: u64) -> Result<Block, Failure> {
+        let head = self.head().await?.number;
+        if head < number {
+            return Err(Failure::lagging(format!("it is at block {head}")));
+        }
+        self.search_block(contracts, &self.first_header([number].into_iter()).await?).await
+    }
+
     /// One decoded block, with or without logs.
     pub(super) async fn search_block(
         &self,

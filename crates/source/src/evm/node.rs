@@ -8,17 +8,16 @@ use alloy_primitives::B256;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::Chain;
 use super::width::Width;
 use super::wire::{Header, Quantity, hex};
 use crate::rpc::{Call, Cause, Endpoint, Failure, lock};
-use crate::{BlockId, Health, RpcUrl};
+use crate::{BlockId, Chain, Health, RpcUrl};
 
 const SUBSCRIBE: &str = r#"{"jsonrpc":"2.0","id":0,"method":"eth_subscribe","params":["newHeads"]}"#;
 /// More heights in a row without a block than this are taken for a node that lags.
 const MAX_NULL_ROUNDS: u64 = 64;
 
-pub(super) struct Node {
+pub(crate) struct Node {
     pub(super) endpoint: Endpoint,
     pub(super) width: Mutex<Width>,
     /// The most logs in one reply so far, by range and by hash. A hidden cap cannot be lower.
@@ -49,9 +48,9 @@ pub(super) fn header_call(tag: &str) -> Call {
 }
 
 impl Node {
-    pub(super) fn new(url: RpcUrl, chain: &Chain, health: Arc<Health>) -> Result<Self, Failure> {
+    pub(crate) fn new(url: RpcUrl, chain: &Chain, health: Arc<Health>) -> Result<Self, Failure> {
         Ok(Self {
-            endpoint: Endpoint::new(url, SUBSCRIBE, chain.rate_limit, chain.timing)?,
+            endpoint: Endpoint::new(url, Some(SUBSCRIBE), chain.rate_limit, chain.timing)?,
             width: Mutex::default(),
             most_logs: Default::default(),
             has_receipts: AtomicBool::default(),
@@ -78,14 +77,10 @@ impl Node {
         result.ok_or_else(|| Failure::lagging(format!("{}: the result is null", call.method)))
     }
 
-    pub(super) async fn check_chain_id(&self) -> Result<(), Failure> {
+    pub(crate) async fn check_chain_id(&self) -> Result<(), Failure> {
         if !self.is_checked.load(Relaxed) {
             let Quantity(id) = self.require(&Call::new("eth_chainId", json!([]))).await?;
-            let expected = *self.health.chain_id.get_or_init(|| id);
-            if id != expected {
-                let message = format!("{} serves the chain with id {id}, not {expected}", self.endpoint.url);
-                return Err(Failure::new(Cause::WrongChain, message));
-            }
+            self.health.check_id(&self.endpoint.url, id)?;
             self.is_checked.store(true, Relaxed);
         }
         Ok(())

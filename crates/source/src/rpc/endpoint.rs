@@ -32,6 +32,8 @@ pub(crate) struct Call {
     pub(crate) max_reply_bytes: usize,
     /// Whether a failure of the contract's code is a result, which is then `{ "reverted": message }`.
     pub(crate) may_revert: bool,
+    /// Whether the reply may hold bytes that are not UTF-8, which then become U+FFFD.
+    pub(crate) is_raw: bool,
 }
 
 pub(crate) struct Endpoint {
@@ -65,7 +67,14 @@ struct Reply<T> {
 
 impl Call {
     pub(crate) fn new(method: &'static str, params: Json) -> Self {
-        Self { method, params, is_slow: false, max_reply_bytes: MAX_REPLY_BYTES, may_revert: false }
+        Self {
+            method,
+            params,
+            is_slow: false,
+            max_reply_bytes: MAX_REPLY_BYTES,
+            may_revert: false,
+            is_raw: false,
+        }
     }
 
     fn to_json(&self, id: u64) -> String {
@@ -94,7 +103,7 @@ impl Endpoint {
     /// A WebSocket sends `subscription` each time it connects.
     pub(crate) fn new(
         url: RpcUrl,
-        subscription: &'static str,
+        subscription: Option<&'static str>,
         rate_limit: Option<f64>,
         timing: Timing,
     ) -> Result<Self, Failure> {
@@ -268,7 +277,8 @@ impl Endpoint {
             self.throttle.slow_down(Duration::ZERO);
             return Err(Failure::new(Cause::TimedOut, format!("no answer within {deadline:?}")));
         };
-        let body = reply?;
+        let body =
+            if calls[0].is_raw { String::from_utf8_lossy(&reply?).into_owned().into() } else { reply? };
         self.throttle.speed_up();
         self.grow_batches_now_and_then();
         Ok((body, ids))

@@ -115,6 +115,7 @@ impl ErrorReply {
             "throughput",
             "throttl",
             "slow down",
+            "unable to acquire",
         ];
         const LAGGING: &[&str] = &[
             "beyond current head",

@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use futures_util::future::select_all;
-use tokio::time::{Instant, sleep_until};
+use futures_util::future::{select_all, try_join_all};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{Cause, Endpoint, Failure, Timing, lock};
 use crate::Health;
@@ -17,6 +17,8 @@ pub(crate) struct Pool<N> {
     pub(crate) timing: Timing,
     pub(crate) health: Arc<Health>,
     members: Vec<Arc<Member<N>>>,
+    /// The head, and since when it has been that.
+    head_seen: Mutex<Option<(u64, Instant)>>,
 }
 
 pub(crate) struct Member<N> {
@@ -45,7 +47,7 @@ impl<N: AsRef<Endpoint>> Pool<N> {
         };
         let members =
             nodes.into_iter().map(|node| Arc::new(Member { node, record: Mutex::new(record()) })).collect();
-        Self { name, timing, health, members }
+        Self { name, timing, health, members, head_seen: Mutex::default() }
     }
 
     pub(crate) fn members(&self) -> &[Arc<Member<N>>] {
@@ -77,6 +79,49 @@ impl<N: AsRef<Endpoint>> Pool<N> {
             sleep_until(rests_until).await;
         }
         member.clone()
+    }
+
+    /// Fails if `check` finds that an endpoint serves another chain. It does not wait long for one.
+    pub(crate) async fn check(&self, check: impl AsyncFn(&N) -> Result<(), Failure>) -> Result<(), String> {
+        let patience = self.timing.request / 15;
+        let silent = Failure::new(Cause::TimedOut, format!("no answer within {patience:?}"));
+        let check = async |member: &Arc<Member<N>>| {
+            match timeout(patience, check(&member.node)).await.unwrap_or(Err(silent.clone())) {
+                Err(failure) if failure.cause == Cause::WrongChain => return Err(failure.message),
+                Err(failure) => self.failed(member, &failure),
+                Ok(()) => {}
+            }
+            Ok(())
+        };
+        try_join_all(self.members.iter().map(check)).await.map(drop)
+    }
+
+    /// The answer of the first endpoint that has one.
+    pub(crate) async fn first<T>(&self, ask: impl AsyncFn(&N) -> Result<T, Failure>) -> Result<T, String> {
+        let mut cause = String::new();
+        for member in &self.members {
+            match ask(&member.node).await {
+                Ok(answer) => return Ok(answer),
+                Err(failure) => cause = format!("{}: {failure}", member.node.as_ref().url),
+            }
+        }
+        Err(cause)
+    }
+
+    /// After a step that worked. A node that has stopped syncing answers like any other, so that is looked for.
+    pub(crate) fn watch_head(&self) {
+        let mut seen = lock(&self.head_seen);
+        *seen = self
+            .health
+            .head()
+            .map(|head| seen.filter(|(seen, _)| *seen == head).unwrap_or((head, Instant::now())));
+        let frozen = seen.filter(|(_, since)| since.elapsed() >= self.timing.frozen_head);
+        let problem =
+            frozen.map(|(head, _)| format!("no node has shown a block after {head} for a long time"));
+        if let (Some(problem), None) = (&problem, self.health.problem()) {
+            tracing::warn!("{}: {problem}", self.name);
+        }
+        self.health.set_problem(problem);
     }
 
     /// Waits for a notification. Its sender has the new block, and is given unless it has to rest.

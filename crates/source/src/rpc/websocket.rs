@@ -19,7 +19,7 @@ use super::{Cause, Failure, MAX_REPLY_BYTES, RpcUrl};
 pub(super) struct WebSocket {
     url: RpcUrl,
     /// The first request on each new socket. Its id is 0, which no other request has.
-    subscription: &'static str,
+    subscription: Option<&'static str>,
     notified: Arc<Notify>,
     requests: Mutex<Option<mpsc::UnboundedSender<Request>>>,
 }
@@ -38,7 +38,7 @@ struct Routing {
 }
 
 impl WebSocket {
-    pub(super) fn new(url: RpcUrl, subscription: &'static str, notified: Arc<Notify>) -> Self {
+    pub(super) fn new(url: RpcUrl, subscription: Option<&'static str>, notified: Arc<Notify>) -> Self {
         Self { url, subscription, notified, requests: Mutex::new(None) }
     }
 
@@ -64,7 +64,9 @@ impl WebSocket {
         let broken = |error| Failure::unavailable(&error);
         let (mut socket, _) =
             connect_async_with_config(self.url.0.as_str(), Some(config), true).await.map_err(broken)?;
-        socket.send(Message::text(self.subscription)).await.map_err(broken)?;
+        if let Some(subscription) = self.subscription {
+            socket.send(Message::text(subscription)).await.map_err(broken)?;
+        }
         let (requests, queue) = mpsc::unbounded_channel();
         tokio::spawn(serve(socket, queue, self.notified.clone()));
         Ok(current.insert(requests).clone())

@@ -4,6 +4,8 @@ mod pacing;
 mod progress;
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, RandomState};
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -33,7 +35,7 @@ pub struct ReceptionOptions {
     pub chains: BTreeMap<String, Gate>,
     /// Submissions a second with the token.
     pub trusted_rate: u32,
-    /// Signed submissions a second, and as many questions to a node about other transactions.
+    /// Signed submissions a second from one address, and as many questions to a node about other transactions.
     pub public_rate: u32,
 }
 
@@ -53,7 +55,9 @@ pub struct Reception {
     filings: Batcher<Claim, Filing>,
     lookups: BTreeMap<String, Batcher<Wanted, Sighting>>,
     trusted_rate: Rate,
-    signed_rate: Rate,
+    /// By a hash of the client's address, so that one client cannot use up another's.
+    signed_rates: [Rate; 256],
+    hasher: RandomState,
     lookup_rate: Rate,
 }
 
@@ -149,7 +153,8 @@ impl Reception {
             filings: Batcher::new(1000, 1, file),
             lookups: options.chains.iter().filter_map(lookup).collect(),
             trusted_rate: Rate::new(options.trusted_rate),
-            signed_rate: Rate::new(options.public_rate),
+            signed_rates: std::array::from_fn(|_| Rate::new(options.public_rate)),
+            hasher: RandomState::new(),
             lookup_rate: Rate::new(options.public_rate),
             options,
         }
@@ -176,7 +181,7 @@ impl Reception {
     pub async fn submit(
         &self,
         body: &[u8],
-        has_token: bool,
+        (client, has_token): (IpAddr, bool),
         ids: impl Future<Output = Result<BTreeMap<String, u64>, StoreError>>,
     ) -> Result<bool, Rejection> {
         let request = read_request(body)?;
@@ -189,7 +194,9 @@ impl Reception {
             (Auth::Token, _) => {
                 return Err(Rejection::Unauthenticated("this kind needs `Authorization: Bearer TOKEN`"));
             }
-            (Auth::Signature, true) => self.signed_rate.take()?,
+            (Auth::Signature, true) => {
+                self.signed_rates[usize::from(self.hasher.hash_one(client) as u8)].take()?
+            }
             (Auth::Signature, false) => {
                 return Err(Rejection::Unauthenticated("this kind needs a `signature`"));
             }
@@ -217,6 +224,7 @@ impl Reception {
             signer,
             data: data.into(),
             received: now_millis(),
+            unseen_since: None,
             sent,
         };
         if claim.is_proven() == Some(false) {

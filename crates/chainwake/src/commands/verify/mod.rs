@@ -9,13 +9,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use chainwake_engine::{Indexer, Options, Project, Until};
-use chainwake_source::evm::Chain;
+use chainwake_source::Chain;
 use chainwake_store::{ChainStatus, Database, Reader, ReaderOptions, StoreOptions};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
 use self::compare::compare_tables;
-use super::{choose_chain, load, on_handler_thread, print, stop_signal};
+use super::{load, on_handler_thread, print, stop_signal};
 use crate::ProjectFiles;
 use crate::cli::Audit;
 use crate::config::WORK_FOLDER;
@@ -33,10 +33,6 @@ pub(super) async fn verify(files: ProjectFiles, audit: &Audit, terminal: &Termin
     let runner = Runner { until: (&audit.patience).into(), stop: stop_signal()?, terminal };
     let mut project = load(&files).await?;
     project.offchain.is_passive = true;
-    if let Some(url) = &audit.rpc {
-        let chain = choose_chain(&project, audit.chain.as_deref())?;
-        project.chains[chain].urls = vec![url.parse().map_err(|cause| anyhow!("--rpc: {cause}"))?];
-    }
     if let Some(chain) = project.chains.iter().find(|chain| chain.urls.is_empty()) {
         return Err(anyhow!(
             "{} has no `rpc`, and an archive proves nothing; name a node with --rpc",

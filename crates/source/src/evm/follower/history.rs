@@ -3,7 +3,6 @@
 use super::{Follower, Result};
 use crate::evm::backfill::Backfill;
 use crate::evm::node::Node;
-use crate::evm::offline::read_segment;
 use crate::evm::wire::Header;
 use crate::{Block, BlockId, Update};
 
@@ -12,16 +11,8 @@ impl Follower {
     pub(super) async fn replay_archive(&mut self, node: &Node, head: &Header) -> Result<()> {
         while self.recent.is_empty()
             && self.first_open <= self.end()
-            && let Some(entry) = self.archive.take(self.first_open)
+            && let Some((entry, blocks, anchor)) = self.chain.next_segment(&mut self.archive, self.first_open)
         {
-            let (blocks, anchor) = match read_segment(&entry, &self.chain.contracts, self.first_open) {
-                Ok(segment) => segment,
-                Err(cause) => {
-                    tracing::warn!("{}: {cause}; its blocks are fetched again", self.chain.name);
-                    entry.evict();
-                    continue;
-                }
-            };
             // The node is behind, or it is a new chain with the old id. Either way it decides.
             if anchor.number > head.number {
                 continue;

@@ -11,13 +11,13 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tokio::time::{Instant, timeout};
 
-use super::Chain;
 use super::node::Node;
 use super::width::span;
 use super::wire::Header;
 use crate::archive::Archive;
-use crate::rpc::{Cause, Failure, Member, Pool, lock};
-use crate::{Block, BlockId, Outbox, Resume, Update};
+use crate::rpc::{Cause, Member, Pool, lock};
+use crate::update::Interruption;
+use crate::{Block, BlockId, Chain, Outbox, Resume, Update};
 
 /// Blocks this close to the head are read as recent even where they are final. A node behind a
 /// load balancer may lack them without saying so, and recent blocks are read twice.
@@ -27,7 +27,9 @@ const MAX_RECENT_BLOCKS_PER_STEP: u64 = 256;
 const MAX_SEARCHES_PER_STEP: u64 = 8;
 const POLLS_PER_FINALITY_CHECK: u32 = 4;
 
-pub(super) struct Follower {
+type Result<T> = std::result::Result<T, Interruption>;
+
+pub(crate) struct Follower {
     chain: Chain,
     pool: Arc<Pool<Node>>,
     outbox: Outbox,
@@ -43,23 +45,7 @@ pub(super) struct Follower {
     lower_head_since: Option<Instant>,
     /// Since when one endpoint alone says that a final block is gone.
     doubted_since: Option<Instant>,
-    head_seen: Option<(u64, Instant)>,
 }
-
-/// Why a step was cut short. What it had sent by then stands.
-enum Interruption {
-    Failure(Failure),
-    Diverged(BlockId),
-    Fatal(String),
-}
-
-impl From<Failure> for Interruption {
-    fn from(failure: Failure) -> Self {
-        if failure.cause == Cause::WrongChain { Self::Fatal(failure.message) } else { Self::Failure(failure) }
-    }
-}
-
-type Result<T> = std::result::Result<T, Interruption>;
 
 /// How far into these heights one step gets on this node.
 fn reach(node: &Node, heights: RangeInclusive<u64>) -> u64 {
@@ -68,7 +54,7 @@ fn reach(node: &Node, heights: RangeInclusive<u64>) -> u64 {
 }
 
 impl Follower {
-    pub(super) fn new(chain: Chain, pool: Arc<Pool<Node>>, resume: Resume, outbox: Outbox) -> Self {
+    pub(crate) fn new(chain: Chain, pool: Arc<Pool<Node>>, resume: Resume, outbox: Outbox) -> Self {
         let first_open = resume.finalized_height.map_or(chain.start, |height| height + 1);
         let (anchor, recent) = (resume.anchor, resume.recent.into());
         Self {
@@ -83,25 +69,23 @@ impl Follower {
             finality_checked: None,
             lower_head_since: None,
             doubted_since: None,
-            head_seen: None,
         }
     }
 
-    pub(super) async fn run(mut self) {
+    pub(crate) async fn run(mut self) {
         let (pool, mut announcer) = (self.pool.clone(), None);
         while self.first_open <= self.end() {
             let member = if let Some(member) = announcer.take() { member } else { pool.pick(None).await };
             match self.step(&member.node).await {
                 Ok(is_at_head) => {
                     pool.succeeded(&member);
-                    pool.health.set_problem(self.frozen_head());
+                    pool.watch_head();
                     if is_at_head {
                         member.node.was_reached.store(true, Relaxed);
                         announcer = self.wait_at_head().await;
                     }
                 }
-                Err(Interruption::Diverged(block)) => return self.outbox.send(Update::Diverged(block)).await,
-                Err(Interruption::Fatal(cause)) => return self.outbox.send(Update::Failed(cause)).await,
+                Err(Interruption::Last(update)) => return self.outbox.send(update).await,
                 Err(Interruption::Failure(failure)) => {
                     if failure.cause == Cause::Unavailable {
                         member.node.forget();
@@ -127,20 +111,6 @@ impl Follower {
         timeout(pause, self.pool.notified()).await.ok().flatten()
     }
 
-    /// A node that has stopped syncing answers like any other.
-    fn frozen_head(&mut self) -> Option<String> {
-        let head = self.pool.health.head()?;
-        let (_, since) = *self
-            .head_seen
-            .insert(self.head_seen.filter(|(seen, _)| *seen == head).unwrap_or((head, Instant::now())));
-        let problem = (since.elapsed() >= self.chain.timing.frozen_head)
-            .then(|| format!("no node has shown a block after {head} for a long time"))?;
-        if self.pool.health.problem().is_none() {
-            tracing::warn!("{}: {problem}", self.chain.name);
-        }
-        Some(problem)
-    }
-
     async fn report_caught_up(&mut self) {
         if !std::mem::replace(&mut self.has_caught_up, true) {
             self.archive.flush();
@@ -152,7 +122,11 @@ impl Follower {
     async fn step(&mut self, node: &Node) -> Result<bool> {
         let head = node.head().await?;
         if self.archive.chain_id.is_none() {
-            self.archive = self.chain.open_archive(&self.pool.health).map_err(Interruption::Fatal)?;
+            self.archive = self
+                .chain
+                .open_archive(&self.pool.health)
+                .map_err(Update::Failed)
+                .map_err(Interruption::Last)?;
         }
         self.undo_orphans(node, &head).await?;
         self.pool.health.set_head(head.number);

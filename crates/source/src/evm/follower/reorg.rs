@@ -4,10 +4,10 @@ use futures_util::future::join_all;
 use tokio::time::Instant;
 
 use super::{Follower, Interruption, Result};
-use crate::BlockId;
 use crate::evm::node::Node;
 use crate::evm::wire::Header;
 use crate::rpc::{Cause, Failure, lock};
+use crate::{BlockId, Update};
 
 impl Follower {
     /// Afterwards, all that has been sent is on the chain that ends at `head`.
@@ -72,7 +72,7 @@ impl Follower {
         if let Some(anchor) = self.anchor.filter(|_| low == 0)
             && self.is_lost(node, anchor, head).await?
         {
-            return Err(Interruption::Diverged(anchor));
+            return Err(Interruption::Last(Update::Diverged(anchor)));
         }
         Ok(low)
     }

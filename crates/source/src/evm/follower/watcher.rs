@@ -15,7 +15,8 @@ impl Follower {
         let finalized = self.chain.finality.height(node, head).await?;
         while let Some(last) = self.next_to_audit(node, finalized) {
             self.audit(node, head, last).await?;
-            let finals = self.recent.iter().filter(|block| block.number <= last.number);
+            let finals =
+                self.recent.iter().filter(|block| block.number <= last.number && !block.logs.is_empty());
             self.archive.add(
                 self.first_open..=last.number.min(self.end()),
                 finals.map(|block| &**block),

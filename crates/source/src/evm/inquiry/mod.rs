@@ -18,11 +18,10 @@ use tokio::task::JoinSet;
 
 use self::desk::{Desk, Slot, key};
 pub use self::question::{Answer, Bounds, Question, Receipt, ReceiptLog, Transaction};
-use super::Chain;
 use super::node::Node;
-use crate::BlockId;
 use crate::archive::Answers;
 use crate::rpc::{Pool, lock};
+use crate::{BlockId, Chain};
 
 const QUESTIONS_PER_REQUEST: usize = 100;
 const MAX_REQUESTS_AHEAD: usize = 56;
@@ -43,7 +42,7 @@ pub struct Inquirer {
 }
 
 impl Inquirer {
-    pub(super) fn new(chain: &Chain, pool: Arc<Pool<Node>>, runtime: Handle) -> Self {
+    pub(crate) fn new(chain: &Chain, pool: Arc<Pool<Node>>, runtime: Handle) -> Self {
         let turns = Semaphore::new(if chain.rate_limit.is_some() { 1 } else { MAX_REQUESTS_AHEAD });
         Self {
             desk: Arc::new(Desk { pool, state: Mutex::default(), changed: Condvar::new(), turns }),

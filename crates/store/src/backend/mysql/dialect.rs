@@ -173,7 +173,9 @@ impl Dialect for MySqlDialect {
 
     fn property(&self, json: &str, path: &[&str], kind: &Kind) -> String {
         let found = format!("JSON_EXTRACT({json}, '$.\"{}\"')", path.join("\".\""));
-        let text = format!("(CONVERT(/*M! JSON_VALUE({found}, '$') */ /*!80017 JSON_UNQUOTE({found}) */ USING utf8mb4) {BY_BYTES})");
+        let text = format!(
+            "(CONVERT(/*M! JSON_VALUE({found}, '$') */ /*!80017 JSON_UNQUOTE({found}) */ USING utf8mb4) {BY_BYTES})"
+        );
         match kind {
             kind if !kind.is_ordered() => found,
             Kind::Scalar(Scalar::Int) => format!("CAST({text} AS SIGNED)"),

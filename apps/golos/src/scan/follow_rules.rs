@@ -98,9 +98,12 @@ impl Custom {
             None if height <= LAST_BARE_FOLLOW => json,
             _ => return Err("malformed"),
         };
+        require(
+            matches!(&self.required_posting_auths[..], [signer] if fields["follower"] == **signer),
+            "forged",
+        )?;
         let (follower, what) =
             (name(&fields["follower"])?, fields["what"].as_array().ok_or("malformed")?.first());
-        require(self.required_posting_auths == [&*follower], "forged")?;
         let reset = |states| Ok(vec![Effect::Reset { follower: follower.clone(), states }]);
         let word =
             what.map_or(Some(""), |word| if word.is_boolean() && is_hive { Some("") } else { word.as_str() });

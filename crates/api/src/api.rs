@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use chainwake_schema::Schema;
 use chainwake_store::{ChainStatus, Database, Reader, ReaderOptions, Stamps, StoreError};
@@ -9,10 +10,13 @@ use chainwake_submissions::{Reception, ReceptionOptions};
 use subtle::ConstantTimeEq;
 use tokio::sync::{Mutex, watch};
 
-use crate::error::Result;
+use crate::error::{ApiError, Result};
 use crate::live::LiveQueries;
-use crate::service::Service;
+use crate::service::{Outcome, Service};
+use crate::vitals::Report;
 use crate::{Limits, Request};
+
+const MAX_TRIES: u32 = 3;
 
 /// How an [`Api`] behaves.
 #[derive(Clone, Default)]
@@ -48,6 +52,8 @@ pub struct Api {
     pub(crate) settings: Settings,
     pub(crate) stamps: watch::Sender<Arc<Stamps>>,
     pub(crate) live: LiveQueries,
+    /// The last one that was read, and when.
+    pub(crate) report: Mutex<Option<(Instant, Arc<Report>)>>,
     /// Made when first needed, inside the runtime.
     reception: OnceLock<Arc<Reception>>,
     /// With the indexer's session that it was checked against.
@@ -69,6 +75,7 @@ impl Api {
             settings,
             stamps: watch::Sender::default(),
             live,
+            report: Mutex::default(),
             reception: OnceLock::new(),
             service: Mutex::default(),
         }
@@ -104,7 +111,7 @@ impl Api {
             return Ok(service.clone());
         }
         let reader = Reader::open(&self.database, self.settings.reader).await?;
-        let mut schema = reader.snapshot(usize::MAX).await?.manifest().await?.parse_schema()?;
+        let mut schema = reader.manifest().parse_schema()?;
         self.settings.local_schema.iter().for_each(|local| schema.hide_like(local));
         let service = Arc::new(
             Service::new(reader, schema, self.reception().clone(), &self.settings)
@@ -130,6 +137,27 @@ impl Api {
 
     /// The JSON of the response. A subscription gives its present result.
     pub async fn execute(&self, request: &Request, access: Access) -> Result<Vec<u8>> {
-        Ok(self.service().await?.execute(request, access).await?.json)
+        Ok(self.answer(request, access).await?.0.json)
+    }
+
+    /// A request that fails because the tables have just been replaced, or a connection was lost, is run again.
+    pub(crate) async fn answer(&self, request: &Request, access: Access) -> Result<(Outcome, Arc<Service>)> {
+        let mut tries = 1..;
+        loop {
+            let service = self.service().await?;
+            let error = match service.execute(request, access).await {
+                Ok(outcome) => return Ok((outcome, service)),
+                Err(error @ ApiError::Invalid(_)) => return Err(error),
+                Err(error) => error,
+            };
+            let stored = async { service.reader.snapshot(usize::MAX).await?.manifest().await };
+            let is_outdated =
+                !stored.await.is_ok_and(|stored| stored.schema == service.reader.manifest().schema);
+            if tries.next() == Some(MAX_TRIES) || !(is_outdated || matches!(error, ApiError::Unavailable(_)))
+            {
+                return Err(error);
+            }
+            self.service.lock().await.take_if(|(_, current)| is_outdated && Arc::ptr_eq(current, &service));
+        }
     }
 }

@@ -16,8 +16,10 @@ mod roots;
 mod sdl;
 mod service;
 mod status;
+mod vitals;
 
 pub use api::{Access, Api, Settings};
 pub use error::ApiError;
 pub use limits::Limits;
 pub use service::Request;
+pub use vitals::Report;

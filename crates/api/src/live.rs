@@ -30,6 +30,10 @@ impl LiveQueries {
         Self { running: Mutex::default(), executions: Semaphore::new(connections.div_ceil(2)) }
     }
 
+    pub(crate) fn subscribers(&self) -> usize {
+        self.running().values().map(watch::Sender::receiver_count).sum()
+    }
+
     fn running(&self) -> MutexGuard<'_, HashMap<Key, watch::Sender<Latest>>> {
         self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -65,15 +69,11 @@ impl Api {
             let permit = self.live.executions.acquire().await;
             // Taken first, so that a commit during the execution leads to another.
             let seen = stamps.borrow_and_update().clone();
-            let execute = async {
-                let service = self.service().await?;
-                Ok::<_, ApiError>((service.execute(request, access).await?, service.reader.schema().clone()))
-            };
             // On the heap, so that a subscription which waits takes little memory.
-            let executed = Box::pin(execute).await;
+            let executed = Box::pin(self.answer(request, access)).await;
             drop(permit);
             let (outcome, schema) = match executed {
-                Ok(executed) => executed,
+                Ok((outcome, service)) => (outcome, service.reader.schema().clone()),
                 Err(ApiError::Unavailable(_)) => {
                     tokio::time::sleep(RETRY_PAUSE).await;
                     continue;

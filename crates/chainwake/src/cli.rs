@@ -7,11 +7,33 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use chainwake_engine::Until;
-use clap::{Args, Parser, value_parser};
+use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 
 /// Keeps a SQL database in step with blockchains and serves it as GraphQL.
 #[derive(Parser)]
 #[command(name = "chainwake", version)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    /// How to write the log
+    #[arg(
+        long,
+        global = true,
+        env = "CHAINWAKE_LOG_FORMAT",
+        default_value = "text",
+        value_name = "FORMAT",
+        ignore_case = true
+    )]
+    pub(crate) log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Subcommand)]
 pub(crate) enum Command {
     /// Create a working project
     Init(Init),
@@ -107,6 +129,8 @@ pub(crate) enum Command {
         #[arg(long)]
         yes: bool,
     },
+    /// Print the script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]

@@ -30,11 +30,11 @@ use project::ProjectFiles;
 
 /// Runs the command that the process was started with.
 pub fn main() -> ExitCode {
-    run(None, cli::Command::parse())
+    run(None, cli::Cli::parse())
 }
 
-fn run(app: Option<Arc<App>>, command: cli::Command) -> ExitCode {
-    let terminal = terminal::Terminal::start();
+fn run(app: Option<Arc<App>>, cli::Cli { command, log_format }: cli::Cli) -> ExitCode {
+    let terminal = terminal::Terminal::start(log_format);
     match commands::run(command, app, &terminal) {
         Ok(code) => code,
         Err(error) => {

@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use chainwake_engine::Progress;
 use chainwake_store::ChainStatus;
-use indicatif::{HumanCount, HumanDuration, MultiProgress, ProgressBar, ProgressStyle};
+use indicatif::{HumanCount, HumanDuration, MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tokio::sync::watch;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
+
+use crate::cli::LogFormat;
 
 const BAR_INTERVAL: Duration = Duration::from_millis(200);
 const LINE_INTERVAL: Duration = Duration::from_secs(5);
@@ -18,6 +20,7 @@ const BAR_TEMPLATE: &str = "{prefix} [{bar:20}] {percent:>3}% {wide_msg}";
 #[derive(Clone)]
 pub(crate) struct Terminal {
     bars: MultiProgress,
+    format: LogFormat,
 }
 
 /// Log lines go above the bars.
@@ -34,8 +37,13 @@ impl Write for Terminal {
 }
 
 impl Terminal {
-    pub(crate) fn start() -> Self {
-        let terminal = Self { bars: MultiProgress::new() };
+    pub(crate) fn start(format: LogFormat) -> Self {
+        let target = if format == LogFormat::Json {
+            ProgressDrawTarget::hidden()
+        } else {
+            ProgressDrawTarget::stderr()
+        };
+        let terminal = Self { bars: MultiProgress::with_draw_target(target), format };
         let level = std::env::var("CHAINWAKE_LOG")
             .ok()
             .and_then(|level| level.parse().ok())
@@ -45,6 +53,9 @@ impl Terminal {
         let writer = terminal.clone();
         let lines = tracing_subscriber::fmt::layer().with_target(false).with_writer(move || writer.clone());
         match io::stderr().is_terminal() {
+            _ if format == LogFormat::Json => {
+                tracing_subscriber::registry().with(lines.json().flatten_event(true)).with(ours).init()
+            }
             true => tracing_subscriber::registry().with(lines.without_time()).with(ours).init(),
             false => tracing_subscriber::registry().with(lines).with(ours).init(),
         }
@@ -52,6 +63,9 @@ impl Terminal {
     }
 
     pub(crate) fn print_error(&self, error: &anyhow::Error) {
+        if self.format == LogFormat::Json {
+            return tracing::error!("{error:#}");
+        }
         let _ = self.clone().write_all(format!("error: {error:#}\n").as_bytes());
     }
 

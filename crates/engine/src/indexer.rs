@@ -16,6 +16,7 @@ use crate::session::{Ending, Session};
 use crate::{HandlerError, Program, Sink};
 
 const BLIP: Duration = Duration::from_millis(50);
+const STANDBY_POLL: Duration = Duration::from_millis(500);
 const WARNING_INTERVAL: Duration = Duration::from_secs(10);
 
 /// What to index, how and where to.
@@ -142,6 +143,20 @@ impl Indexer {
         self.progress.subscribe()
     }
 
+    /// Ends once no other indexer holds the database. It asks no node meanwhile.
+    async fn stand_by(&self) {
+        let (started, mut is_shown) = (Instant::now(), false);
+        while self.project.database.check_idle().await.is_err_and(|error| error.is_held()) {
+            if started.elapsed() >= BLIP && !std::mem::replace(&mut is_shown, true) {
+                tracing::info!("standing by: another indexer is writing to {}", self.project.database);
+            }
+            tokio::time::sleep(if is_shown { STANDBY_POLL } else { BLIP }).await;
+        }
+        if is_shown {
+            tracing::info!("the other indexer is gone; taking over");
+        }
+    }
+
     /// Indexes on this thread, which must be outside the runtime.
     pub fn run(&self) -> Result<(), Error> {
         let (mut away_since, mut last_warning) = (None, None::<Instant>);
@@ -166,7 +181,21 @@ impl Indexer {
                     must_rebuild = matches!(ending, Ending::Diverged);
                     None
                 }
-                Err(Error::Store(StoreError::Unavailable(cause))) => Some(cause),
+                Err(Error::Store(error))
+                    if error.is_held() && matches!(self.options.until, Until::Stopped) =>
+                {
+                    self.progress.send_replace(Progress::default());
+                    self.runtime.block_on(self.stop.run_until_cancelled(self.stand_by()));
+                    None
+                }
+                Err(Error::Store(StoreError::Unavailable(cause))) => {
+                    let database = self.project.database.to_string();
+                    Some(if cause.contains(&database) {
+                        cause
+                    } else {
+                        format!("cannot write to {database}: {cause}")
+                    })
+                }
                 Err(error) => return Err(error),
             };
             self.progress.send_modify(|progress| progress.is_ready = false);

@@ -20,6 +20,7 @@ mod session;
 mod sinks;
 mod submissions;
 mod tracker;
+mod vitals;
 mod world;
 
 pub use context::{Context, Due, Refusal};
@@ -29,5 +30,5 @@ pub use handlers::{
 pub use indexer::{Error, Indexer, Offchain, OnError, Options, Progress, Project, Until};
 pub use preview::Preview;
 pub use rehearsal::Rehearsal;
-pub use sinks::{Sink, SinkStatus};
+pub use sinks::Sink;
 pub use submissions::SubmissionEvent;

@@ -25,6 +25,8 @@ pub(crate) struct Runner {
     done: Done,
     /// This block's events from addresses that are not tracked, so far.
     passed: Vec<usize>,
+    /// The log of this block that was last counted, so that one with several handlers counts once.
+    counted: Option<usize>,
     skips: u64,
 }
 
@@ -42,7 +44,7 @@ impl Runner {
     }
 
     pub(crate) fn new(context: Rc<Context>) -> Self {
-        Self { context, handlers: None, done: Done::default(), passed: Vec::new(), skips: 0 }
+        Self { context, handlers: None, done: Done::default(), passed: Vec::new(), counted: None, skips: 0 }
     }
 
     /// Does all of `work`, or leaves none of its writes.
@@ -104,6 +106,7 @@ impl Runner {
         let (interests, identity) = (world.program.interests(), world.chains[chain].identity());
         context.enter(chain, bounds, Some(block));
         self.passed.clear();
+        self.counted = None;
         if !interests.timers.is_empty() && !context.is_scout() {
             for timer in context.take_due_timers(identity.name, block)? {
                 self.run(Task::Timer { chain: identity, block, name: &timer.name, payload: &timer.payload })?;
@@ -120,8 +123,9 @@ impl Runner {
         }
         for operation in &block.operations {
             let is_wanted = |(_, name): &(usize, &String)| **name == *operation.name || *name == "*";
-            for (handler, _) in interests.operations.iter().enumerate().filter(is_wanted) {
-                self.done.counts.events += 1;
+            let mut wanted = interests.operations.iter().enumerate().filter(is_wanted).peekable();
+            self.done.counts.events += u64::from(wanted.peek().is_some());
+            for (handler, _) in wanted {
                 self.run(Task::Operation { chain: identity, block, operation, handler })?;
             }
             self.done.counts.logs += 1;
@@ -167,7 +171,7 @@ impl Runner {
             };
         let transaction = ask(interest.wants_transaction, Question::Transaction { block: id, hash })?;
         let receipt = ask(interest.wants_receipt, Question::Receipt { block: id, hash })?;
-        self.done.counts.events += 1;
+        self.done.counts.events += u64::from(self.counted.replace(event.log) != Some(event.log));
         self.run(Task::Event {
             chain: context.world.chains[chain].identity(),
             block,

@@ -12,6 +12,7 @@ use tokio::task::JoinSet;
 use crate::ledger::Ledger;
 use crate::sinks::Senders;
 use crate::tracker::{STALL, Tracker, Wait};
+use crate::vitals::Stopwatch;
 use crate::world::{ChainView, World};
 use crate::{Error, Indexer, Progress, Until};
 
@@ -33,6 +34,7 @@ pub(crate) struct Session<'a> {
     queues: Vec<VecDeque<Envelope>>,
     ledger: Ledger,
     senders: Senders,
+    stopwatch: Stopwatch,
     last_commit: Instant,
     unsaved: Unsaved,
     has_indexes: bool,
@@ -121,6 +123,7 @@ impl<'a> Session<'a> {
             queues: project.chains.iter().map(|_| VecDeque::new()).collect(),
             ledger,
             senders: Senders::default(),
+            stopwatch: Stopwatch::start(),
             last_commit,
             unsaved,
             has_indexes: false,
@@ -197,7 +200,9 @@ impl<'a> Session<'a> {
             false if self.ledger.is_asking() => TICK / 25,
             false => TICK,
         };
-        for envelope in self.inbox.recv_timeout(pause).into_iter().chain(self.inbox.try_iter()) {
+        let (started, first) = (Instant::now(), self.inbox.recv_timeout(pause));
+        self.stopwatch.add_pause(started.elapsed(), !self.has_caught_up());
+        for envelope in first.into_iter().chain(self.inbox.try_iter()) {
             if let Update::Diverged(block) = envelope.update {
                 let (name, number) = (&self.ledger.chains[envelope.chain].status.name, block.number);
                 tracing::warn!(
@@ -282,6 +287,7 @@ impl<'a> Session<'a> {
 
     fn commit(&mut self) -> Result<(), Error> {
         self.ledger.settle()?;
+        self.ledger.note_vitals(&mut self.stopwatch);
         let chains = self.ledger.statuses();
         self.ledger.world.store.borrow_mut().commit(&chains)?;
         // A crash must not leave a backfill's logs in the archive without their answers.

@@ -51,7 +51,12 @@ impl Tracker {
         let (name, start, end) = (chain.name.clone(), chain.start, chain.end);
         let status =
             ChainStatus { name, start, end, caught_up: false, problem: None, ..stored.unwrap_or_default() };
-        let status = ChainStatus { blocks_per_second: 0.0, events_per_second: 0.0, ..status };
+        let status = ChainStatus {
+            blocks_per_second: 0.0,
+            events_per_second: 0.0,
+            vitals: Default::default(),
+            ..status
+        };
         let sample = (Instant::now(), status.blocks_done(), status.counts.events);
         let next_height = status.finalized_height.map_or(start, |height| height + 1);
         Self {

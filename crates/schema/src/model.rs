@@ -317,10 +317,40 @@ impl Schema {
     /// Everything that decides what is stored, and nothing else: two schemas with the same outline
     /// can read each other's tables.
     pub fn outline(&self) -> String {
-        let fields = |fields: &[Field]| -> Vec<String> {
-            fields.iter().map(|field| format!("{}: {}", field.name, self.type_name(&field.ty))).collect()
+        self.outline_of(&self.entities)
+    }
+
+    /// Whether rows of the older schema are rows of this one: it adds only entities, fields that may be
+    /// null, and indexes that are not unique.
+    pub fn extends(&self, older: &Self) -> bool {
+        let essence = |schema: &Self| {
+            let strip = |entity: &Entity| {
+                let known = &older[older.entity(&entity.name)?];
+                let is_added =
+                    |field: &Field| field.ty.nullable && known.fields.iter().all(|it| it.name != field.name);
+                let blank = |field: &Field| {
+                    if is_added(field) {
+                        Field { name: String::new(), ..field.clone() }
+                    } else {
+                        field.clone()
+                    }
+                };
+                let indexes = entity.indexes.iter().filter(|index| index.unique).cloned().collect();
+                Some(Entity { fields: entity.fields.iter().map(blank).collect(), indexes, ..entity.clone() })
+            };
+            schema.outline_of(&schema.entities.iter().filter_map(strip).collect::<Vec<_>>())
         };
-        let entities = self.entities.iter().map(|entity| {
+        let ours = essence(self);
+        essence(older).lines().all(|line| ours.lines().any(|own| own == line))
+    }
+
+    /// A field without a name is left out.
+    fn outline_of(&self, entities: &[Entity]) -> String {
+        let fields = |fields: &[Field]| -> Vec<String> {
+            let named = fields.iter().filter(|field| !field.name.is_empty());
+            named.map(|field| format!("{}: {}", field.name, self.type_name(&field.ty))).collect()
+        };
+        let entities = entities.iter().map(|entity| {
             let indexes = entity.indexes.iter().map(|index| {
                 let names: Vec<_> = index.fields.iter().map(|field| &*entity.fields[*field].name).collect();
                 format!("@{}({})", if index.unique { "unique" } else { "index" }, names.join(" "))

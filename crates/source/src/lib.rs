@@ -16,4 +16,4 @@ pub use archive::{ARCHIVE_FORMAT_VERSION, replace_archive};
 pub use chain::{Chain, Finality, Kind};
 pub use rpc::{RpcUrl, Timing};
 pub use source::Source;
-pub use update::{Block, BlockId, Envelope, Health, Outbox, Resume, Update};
+pub use update::{Block, BlockId, Envelope, Health, Outbox, Resume, Traffic, Update};

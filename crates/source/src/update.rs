@@ -1,6 +1,7 @@
 //! What a source tells the engine.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::ops::RangeInclusive;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
 
 use alloy_primitives::B256;
@@ -10,7 +11,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use crate::RpcUrl;
 use crate::evm::{Event, Log};
 use crate::graphene::Operation;
-use crate::rpc::{Cause, Failure};
+use crate::rpc::{Cause, Failure, lock};
 
 /// How much of one chain may wait for the engine.
 const QUEUE_BYTES: usize = 16 << 20;
@@ -113,6 +114,20 @@ pub struct Health {
     /// One more than the head, so that zero is unknown.
     blocks: AtomicU64,
     problem: Mutex<Option<String>>,
+    pub(crate) endpoints: OnceLock<Vec<(String, Arc<Traffic>)>>,
+    reorgs: Mutex<Vec<RangeInclusive<u64>>>,
+    pub(crate) repairs: AtomicU64,
+}
+
+/// What one endpoint has been asked.
+#[derive(Default)]
+pub struct Traffic {
+    /// Each call of a batch counts.
+    pub calls: AtomicU64,
+    /// Requests and calls that failed.
+    pub errors: AtomicU64,
+    /// Whether the last request did.
+    pub is_failing: AtomicBool,
 }
 
 impl From<Failure> for Interruption {
@@ -173,6 +188,26 @@ impl Health {
     /// Why the last attempt to advance failed, if it did.
     pub fn problem(&self) -> Option<String> {
         self.problem.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// The scheme, host and port of each endpoint, with its traffic.
+    pub fn endpoints(&self) -> &[(String, Arc<Traffic>)] {
+        self.endpoints.get().map_or(&[], Vec::as_slice)
+    }
+
+    /// How often blocks were sent again because a node had lost logs.
+    pub fn repairs(&self) -> u64 {
+        self.repairs.load(Ordering::Relaxed)
+    }
+
+    /// The heights of each reorg since the last call.
+    pub fn take_reorgs(&self) -> Vec<RangeInclusive<u64>> {
+        std::mem::take(&mut lock(&self.reorgs))
+    }
+
+    pub(crate) fn note_reorg(&self, chain: &str, first: u64, last: u64) {
+        tracing::info!("{chain}: reorg: blocks {first} to {last} are undone");
+        lock(&self.reorgs).push(first..=last);
     }
 
     /// Fails if this endpoint serves another chain than the others.

@@ -7,10 +7,10 @@ use chainwake_schema::{Kind, Row, Scalar, Schema, Value};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::Database;
 use crate::backend::{ByteBudget, Connection, Dialect, Role, Statement};
 use crate::error::{Result, StoreError};
 use crate::layout::{Ids, Layout, SHADOW_PREFIX, Table, quote};
-use crate::{Database, StoreOptions};
 
 /// The version of everything that is stored in the database.
 pub const FORMAT_VERSION: u32 = 1;
@@ -40,7 +40,7 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    fn new(definition: &Definition, layout: &Layout) -> Self {
+    pub(crate) fn new(definition: &Definition, layout: &Layout) -> Self {
         Self {
             format: FORMAT_VERSION,
             schema: definition.schema_text.clone(),
@@ -53,7 +53,7 @@ impl Manifest {
         if self.parse_schema()?.outline() == definition.schema.outline() {
             return Ok(());
         }
-        let advice = "run `chainwake reset`, and they are made again from the archive";
+        let advice = "`chainwake sync` rebuilds them";
         Err(StoreError::Refused(format!("the tables were made from another schema; {advice}")))
     }
 
@@ -88,7 +88,7 @@ pub(crate) async fn read_records(
 /// What the database holds right now.
 pub(crate) struct Catalog {
     /// For each name that is taken, whether by a table of ours.
-    names: HashMap<String, bool>,
+    pub(crate) names: HashMap<String, bool>,
     pub(crate) manifest: Option<Manifest>,
     /// The manifest of a rebuild that is under way.
     pub(crate) rebuild: Option<Manifest>,
@@ -131,90 +131,42 @@ impl Catalog {
         }
     }
 
-    fn is_ours(&self, name: &str) -> bool {
+    pub(crate) fn is_ours(&self, name: &str) -> bool {
         self.names.get(name) == Some(&true)
     }
 
-    fn shadows(&self) -> impl Iterator<Item = &String> {
+    pub(crate) fn shadows(&self) -> impl Iterator<Item = &String> {
         let mut shadows: Vec<_> =
             self.names.keys().filter(|name| name.starts_with(SHADOW_PREFIX) && self.is_ours(name)).collect();
         // The state first, so that a rebuild which has lost a table is never resumed.
         shadows.sort_by_key(|name| !name.contains("_chainwake_state_"));
         shadows.into_iter()
     }
-
-    /// Gives the tables to write to, and whether they are new. Where the rows that are there cannot
-    /// stay, those are the tables of a rebuild. The caller holds a transaction.
-    pub(crate) async fn adopt(
-        self,
-        connection: &mut dyn Connection,
-        live: Layout,
-        definition: &Definition,
-        options: StoreOptions,
-    ) -> Result<(Layout, bool)> {
-        let is_unlisted = |name: &String| self.manifest.is_none() && *name != live.state.name;
-        let is_foreign = |name: &String| self.names.get(name).is_some_and(|ours| !ours || is_unlisted(name));
-        if let Some(Table { name, .. }) = live.tables().find(|table| is_foreign(&table.name)) {
-            return Err(StoreError::Refused(format!(
-                "the database already has a table `{name}` that chainwake did not create; rename the entity or use another database"
-            )));
-        }
-        self.manifest.as_ref().map(|stored| stored.check_schema(definition)).transpose()?;
-        let missing: Vec<_> = live.tables().filter(|table| !self.is_ours(&table.name)).collect();
-        let manifest = Manifest::new(definition, &live);
-        // Where each table is a commit of its own, the manifest is there before the tables that it accounts for.
-        for (position, table) in missing.iter().enumerate() {
-            if table.name == live.state.name {
-                connection.run(&table.create(live.dialect)).await?;
-            }
-            if position == 0 {
-                // No code made these rows now, even if the rebuild is abandoned.
-                let incomplete = Manifest {
-                    fingerprint: "incomplete".into(),
-                    ..self.manifest.as_ref().unwrap_or(&manifest).clone()
-                };
-                connection.upsert(&live.state, &[record(MANIFEST_KEY, &incomplete)]).await?;
-            }
-            if table.name != live.state.name {
-                connection.run(&table.create(live.dialect)).await?;
-            }
-        }
-        let is_rebuilding = !options.rebuild
-            && self.rebuild.as_ref().is_some_and(|started| started.fingerprint == manifest.fingerprint);
-        let are_rows_stale = |stored: &Manifest| {
-            options.rebuild
-                || !missing.is_empty()
-                || (stored.fingerprint != manifest.fingerprint && !options.keep_data)
-        };
-        let starts_rebuild = !is_rebuilding && self.manifest.as_ref().is_some_and(are_rows_stale);
-        let layout = if is_rebuilding || starts_rebuild { live.shadow() } else { live };
-        if !is_rebuilding {
-            drop_tables(connection, self.shadows()).await?;
-        }
-        for table in layout.tables().filter(|_| starts_rebuild) {
-            connection.run(&table.create(layout.dialect)).await?;
-        }
-        connection.upsert(&layout.state, &[record(MANIFEST_KEY, &manifest)]).await?;
-        Ok((layout, starts_rebuild || self.manifest.is_none()))
-    }
 }
 
-async fn drop_tables(connection: &mut dyn Connection, names: impl Iterator<Item = &String>) -> Result<()> {
+pub(crate) async fn drop_tables(
+    connection: &mut dyn Connection,
+    names: impl Iterator<Item = &String>,
+) -> Result<()> {
     // Never `CASCADE`: what a user has built on a table is not ours to drop.
     connection.run(&names.map(|name| format!("DROP TABLE {};", quote(name))).collect::<String>()).await
 }
 
-fn parse_manifest(row: &Row) -> Result<Manifest> {
+pub(crate) fn check_format(stamped: &Row) -> Result<()> {
     #[derive(Deserialize)]
     struct Stamp {
         format: u32,
     }
-    match parse_record::<Stamp>(row)?.format {
-        FORMAT_VERSION => parse_record(row),
+    match parse_record::<Stamp>(stamped)?.format {
+        FORMAT_VERSION => Ok(()),
         format => Err(StoreError::Refused(format!(
             "the database has format {format}, from a newer chainwake; this one reads format {FORMAT_VERSION}"
         ))),
     }
+}
+
+fn parse_manifest(row: &Row) -> Result<Manifest> {
+    check_format(row).and_then(|()| parse_record(row))
 }
 
 /// Drops the tables that chainwake created, and returns their names.

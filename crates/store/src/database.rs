@@ -38,6 +38,10 @@ impl Database {
         self.connect(Role::Writer).await.map(drop)
     }
 
+    pub(crate) fn exists(&self) -> bool {
+        self.0.exists()
+    }
+
     pub(crate) fn for_kept_data(&self) -> Self {
         self.0.for_kept_data().map_or_else(|| self.clone(), Self)
     }

@@ -18,6 +18,11 @@ pub enum StoreError {
 }
 
 impl StoreError {
+    /// Whether the database is there, and another indexer holds it.
+    pub fn is_held(&self) -> bool {
+        matches!(self, Self::Unavailable(cause) if cause.ends_with(crate::backend::LOCK_IS_HELD))
+    }
+
     pub(crate) fn damaged(what: &str, cause: impl std::fmt::Display) -> Self {
         Self::Refused(format!("{what} in the database cannot be read: {cause}"))
     }

@@ -1,15 +1,16 @@
 //! What comes from no chain, and so is never dropped. Any process may write it, beside the indexer.
 
-use std::time::Duration;
-
 use chainwake_schema::{Kind, Row, Value};
+use serde_json::json;
 use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 
 use crate::Database;
 use crate::backend::{ByteBudget, Connection, Parameters, Role, Statement};
-use crate::catalog::Catalog;
-use crate::error::{Result, StoreError};
+use crate::catalog::{Catalog, FORMAT_VERSION, check_format, read_records, record};
+use crate::error::Result;
 use crate::layout::{Ids, Record, Table, to_records};
+
+const FORMAT_KEY: &str = "format";
 
 /// Texts by id, on one connection, which is made when first needed.
 pub struct Kept {
@@ -41,11 +42,8 @@ impl Kept {
     }
 
     /// Whether there can be anything to read. Unlike a transaction, it creates no file.
-    pub async fn exists(&self) -> bool {
-        !matches!(
-            self.database.connect(Role::Reader(Duration::from_secs(1))).await,
-            Err(StoreError::NotIndexed)
-        )
+    pub fn exists(&self) -> bool {
+        self.database.exists()
     }
 
     /// Starts a transaction that may write. It is durable once [`KeptTransaction::commit`] returns.
@@ -70,10 +68,19 @@ impl Kept {
         };
         let mut link = MutexGuard::map(slot, |slot| slot.insert(Link { is_busy: true, ..link }));
         link.connection.run(dialect.begin(role)).await?;
-        link.has_table =
-            link.has_table || Catalog::read(&mut *link.connection, dialect).await?.has(&table())?;
+        if !link.has_table && Catalog::read(&mut *link.connection, dialect).await?.has(&table())? {
+            // It outlives the manifest, so it has a stamp of its own.
+            read_records(&mut *link.connection, dialect, &table(), FORMAT_KEY)
+                .await?
+                .iter()
+                .try_for_each(check_format)?;
+            link.has_table = true;
+        }
         if !link.has_table && matches!(role, Role::Clerk) {
             link.connection.run(&table().create(dialect)).await?;
+            link.connection
+                .insert(&table(), &[record(FORMAT_KEY, &json!({ "format": FORMAT_VERSION }))])
+                .await?;
             link.has_table = true;
         }
         Ok(KeptTransaction { database: &self.database, link })

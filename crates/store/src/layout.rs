@@ -1,5 +1,6 @@
 //! The tables of one index, and the SQL that is the same on every database.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use chainwake_schema::{Entity, EntityId, Field, Index, Kind, Row, Schema, Type, Value};
@@ -8,7 +9,7 @@ use crate::backend::{Dialect, Parameters, Statement};
 use crate::books::with_books;
 
 /// Every table of ours has a primary key whose name starts with this. It is how we know our own.
-const PREFIX: &str = "_chainwake";
+pub(crate) const PREFIX: &str = "_chainwake";
 /// Starts the names of the tables of a rebuild.
 pub(crate) const SHADOW_PREFIX: &str = "_chainwake_next_";
 
@@ -54,6 +55,10 @@ pub(crate) struct Layout {
     pub(crate) journal: Table,
     /// During a rebuild: the tables that readers see, which these will replace.
     pub(crate) live: Option<Box<Layout>>,
+    /// Until a rebuild to another schema has ended: the tables that are there in the place of some of these.
+    pub(crate) replaced: Vec<Table>,
+    /// The names of those that are there as they should be.
+    kept: Option<Vec<String>>,
 }
 
 pub(crate) struct Table {
@@ -79,6 +84,8 @@ impl Layout {
             state: Table::of_records("state"),
             journal: Table::of_records("journal"),
             live: None,
+            replaced: Vec::new(),
+            kept: None,
         }
     }
 
@@ -91,7 +98,26 @@ impl Layout {
             state: self.state.shadow(),
             journal: self.journal.shadow(),
             live: Some(Box::new(self)),
+            replaced: Vec::new(),
+            kept: None,
         }
+    }
+
+    /// Notes that the tables which are there are those of another schema. Where tables cannot be
+    /// replaced in the transaction that changes the others, all of them are.
+    pub(crate) fn replace(&mut self, old: Self) {
+        let is_kept = |old: &Table| {
+            self.dialect.has_transactional_ddl()
+                && self.tables().any(|table| table.shape(self.dialect) == old.shape(self.dialect))
+        };
+        let (kept, replaced): (Vec<_>, _) =
+            old.entities.into_iter().chain([old.state, old.journal]).partition(is_kept);
+        (self.kept, self.replaced) = (Some(kept.into_iter().map(|table| table.name).collect()), replaced);
+    }
+
+    /// Whether this one of its tables is there, to take the rows of a rebuild.
+    pub(crate) fn keeps(&self, table: &Table) -> bool {
+        self.kept.as_ref().is_none_or(|kept| kept.contains(&table.name))
     }
 
     pub(crate) fn table(&self, entity: EntityId) -> &Table {
@@ -147,6 +173,14 @@ impl Table {
                 "INSERT INTO {live} ({list}) SELECT {list} FROM {next} WHERE NOT EXISTS (SELECT 1 FROM {live} WHERE {same_id})"
             ),
         ]
+    }
+
+    /// All that its definition says, but for the order of columns and the indexes that can be added later.
+    fn shape(&self, dialect: &dyn Dialect) -> BTreeSet<String> {
+        let columns = (0..self.fields.len()).flat_map(|position| dialect.columns(self, position));
+        let keys =
+            self.indexes.iter().filter(|index| index.unique).map(|index| self.index_name(&index.fields));
+        columns.chain(keys).chain([self.name.clone()]).collect()
     }
 
     pub(crate) fn drop(&self) -> String {

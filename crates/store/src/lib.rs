@@ -4,6 +4,7 @@
 //! [`ChainStatus`] rows commit together. Anyone reads through a [`Reader`]. Both plan their
 //! statements with the same planner, and each kind of database is one folder in `backend`.
 
+mod adoption;
 mod backend;
 mod books;
 mod cache;
@@ -16,6 +17,7 @@ mod history;
 mod journal;
 mod kept;
 mod layout;
+mod outbox;
 mod planner;
 mod reader;
 mod sandbox;
@@ -31,7 +33,8 @@ pub use error::{StoreError, WriteError};
 pub use journal::Journal;
 pub use kept::{Kept, KeptTransaction};
 pub use layout::{Ids, Record};
+pub use outbox::{Cursor, SinkStatus};
 pub use planner::{Parents, Select};
 pub use reader::{Reader, ReaderOptions, Snapshot};
-pub use status::{Anchor, ChainStatus, Counts};
+pub use status::{Anchor, ChainStatus, Counts, EndpointVitals, Reorg, Stage, Vitals};
 pub use store::{Store, StoreOptions, Write};

@@ -34,6 +34,7 @@ impl Default for ReaderOptions {
 pub struct Reader {
     pool: Pool<Connector>,
     layout: Arc<Layout>,
+    manifest: Arc<Manifest>,
 }
 
 /// Statements on one connection.
@@ -92,12 +93,21 @@ impl Reader {
             .expect("a pool without timeouts needs no runtime");
         let catalog = Catalog::read(&mut *borrow(&pool).await?.connection, database.dialect()).await?;
         let manifest = catalog.manifest.ok_or(StoreError::NotIndexed)?;
-        Ok(Self { pool, layout: Arc::new(Layout::new(&manifest.parse_schema()?, database.dialect())) })
+        Ok(Self {
+            pool,
+            layout: Arc::new(Layout::new(&manifest.parse_schema()?, database.dialect())),
+            manifest: Arc::new(manifest),
+        })
     }
 
     /// The entities that the tables hold: the project's, and then the books.
     pub fn schema(&self) -> &Arc<Schema> {
         &self.layout.schema
+    }
+
+    /// What the tables were made from when it was opened.
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
     }
 
     /// Borrows a connection, which reads at most `max_bytes` of rows.
@@ -115,7 +125,7 @@ impl Snapshot {
     /// Makes all later statements see the same commit. One statement alone does so anyway.
     pub async fn hold(&mut self) -> Result<()> {
         self.pooled.in_transaction = true;
-        self.pooled.connection.send(self.layout.dialect.begin(Role::Reader(Duration::ZERO))).await
+        self.pooled.connection.send(self.layout.dialect.hold()).await
     }
 
     /// Ends what [`Snapshot::hold`] began, and returns the connection.

@@ -46,8 +46,75 @@ pub struct ChainStatus {
     pub problem: Option<String>,
     /// Whether the problem has lasted, or has stopped the indexer.
     pub stalled: bool,
+    /// What the running indexer has met.
+    pub vitals: Vitals,
     /// When this was written, in milliseconds since 1970.
     pub updated_at: u64,
+}
+
+/// Figures since the indexer last opened the database.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Vitals {
+    /// In the config's order.
+    pub endpoints: Vec<EndpointVitals>,
+    /// How many reorgs there were.
+    pub reorgs: u64,
+    /// The last of them, oldest first.
+    pub recent_reorgs: Vec<Reorg>,
+    /// How often blocks were indexed again because a node had lost logs.
+    pub repairs: u64,
+    /// The seconds of each [`Stage`], in that order. All chains share them.
+    pub seconds: [f64; 4],
+    /// The stage that took longest lately.
+    pub bottleneck: Stage,
+    /// Blocks and events a second, sampled every five seconds, oldest first.
+    pub speeds: Vec<[f32; 2]>,
+}
+
+/// What the indexer's loop spends its time on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stage {
+    /// Waiting for new blocks to be made.
+    #[default]
+    Idle,
+    /// Waiting for old blocks, or for calls.
+    Node,
+    /// Running handlers.
+    Handlers,
+    /// Waiting for the database.
+    Database,
+}
+
+/// One URL of a chain.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct EndpointVitals {
+    /// Its scheme, host and port.
+    pub origin: String,
+    /// Each call of a batch counts.
+    pub calls: u64,
+    /// Requests and calls that failed.
+    pub errors: u64,
+    /// Whether its last request did.
+    pub is_failing: bool,
+}
+
+/// Blocks that were undone.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reorg {
+    /// The first of them.
+    pub first: u64,
+    /// The last.
+    pub last: u64,
+    /// Milliseconds since 1970.
+    pub time: u64,
+}
+
+impl Stage {
+    /// In order.
+    pub const ALL: [Self; 4] = [Self::Idle, Self::Node, Self::Handlers, Self::Database];
 }
 
 /// A block by number and hash.

@@ -6,6 +6,7 @@ use std::time::Duration;
 use chainwake_schema::{EntityId, Filter, Path, Query, Row, Schema, Value};
 use tokio::runtime::Handle;
 
+use crate::adoption::Parts;
 use crate::backend::{Connection, Role};
 use crate::cache::{Cache, id_of};
 use crate::catalog::{Catalog, Definition, parse_record, record};
@@ -143,11 +144,16 @@ impl Store {
     /// Makes the live rows, journal and checkpoints those of the rebuild, in one transaction.
     /// The store is of no use afterwards.
     pub fn finish_rebuild(&mut self) -> Result<()> {
-        let live = self.layout.live.iter().flat_map(|live| live.tables());
-        let dialect = self.layout.dialect;
-        let statements =
-            live.zip(self.layout.tables()).flat_map(|(live, shadow)| live.absorb(shadow, dialect)).collect();
-        let definitions = self.layout.tables().map(Table::drop).collect();
+        let (layout, dialect) = (self.layout.clone(), self.layout.dialect);
+        let Some(live) = &layout.live else { return Ok(()) };
+        let (kept, new): (Vec<_>, Vec<_>) =
+            layout.tables().zip(live.tables()).partition(|(_, table)| live.keeps(table));
+        let statements = kept.iter().flat_map(|(shadow, table)| table.absorb(shadow, dialect)).collect();
+        let mut definitions: Vec<_> = kept.iter().map(|(shadow, _)| Table::drop(shadow)).collect();
+        if !(new.is_empty() && live.replaced.is_empty()) {
+            Parts::of(&self.cache.writer.query(&Parts::list(dialect))?).check_all_ours(&live.replaced)?;
+            definitions.extend(dialect.replace(&live.replaced.iter().collect::<Vec<_>>(), &new));
+        }
         self.cache.writer.send(Batch { statements, definitions, commit: true, ..Batch::default() })?;
         self.wait()
     }

@@ -155,7 +155,12 @@ impl Session {
         self.in_transaction = !batch.commit;
         for (entity, changes) in batch.entities {
             // The rows of a rebuild end up in the live table, which must be able to take them too.
-            for table in layout.live.iter().map(|live| live.table(entity)).chain([layout.table(entity)]) {
+            let live = layout
+                .live
+                .iter()
+                .filter(|live| live.keeps(live.table(entity)))
+                .map(|live| live.table(entity));
+            for table in live.chain([layout.table(entity)]) {
                 for statement in [&changes.upserts, &changes.inserts]
                     .into_iter()
                     .flat_map(|rows| layout.dialect.make_room(table, rows))

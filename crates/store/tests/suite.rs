@@ -24,7 +24,7 @@ on_every_store!(
     readers_see_only_commits,
     a_second_writer_is_kept_out,
     a_foreign_table_is_left_alone,
-    another_schema_or_format_is_refused,
+    another_format_is_refused,
     a_rebuild_replaces_the_rows_at_once,
     indexes_wait_for_the_backfill_or_a_find,
     indexed_text_may_be_any_length,
@@ -400,7 +400,7 @@ fn a_foreign_table_is_left_alone(target: &TestStore) {
     assert_eq!(target.column("SELECT id FROM account"), ["theirs"]);
 }
 
-fn another_schema_or_format_is_refused(target: &TestStore) {
+fn another_format_is_refused(target: &TestStore) {
     commit(&mut open(target, "type A @entity { x: Int  y: String }"));
     let refusal = |schema| {
         try_open(&target.url(), &definition(schema), StoreOptions::default())
@@ -408,7 +408,6 @@ fn another_schema_or_format_is_refused(target: &TestStore) {
             .map(|error| error.to_string())
     };
     assert_eq!(refusal("type A @entity { y: String  x: Int }"), None);
-    assert!(refusal("type A @entity { x: Int }").unwrap().contains("another schema"));
     target.sql("UPDATE _chainwake_state SET data = '{\"format\": 2}' WHERE id = 'manifest'");
     assert!(
         refusal("type A @entity { x: Int  y: String }").unwrap().contains("format 2, from a newer chainwake")

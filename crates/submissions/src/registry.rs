@@ -126,6 +126,18 @@ impl Registry {
         kept.end().await.map(|()| marks.into_iter().map(|(id, _)| id["open:".len()..].to_owned()).collect())
     }
 
+    /// How many claims can still change.
+    pub async fn count_open(&self) -> Result<u64> {
+        let mut kept = self.0.read().await?;
+        let count = kept.count(&Ids::starting("open:")).await?;
+        kept.end().await.map(|()| count)
+    }
+
+    /// Its connection, for other things that are kept.
+    pub fn kept(&self) -> &Kept {
+        &self.0
+    }
+
     /// See [`Change::Reopen`].
     pub async fn must_reopen(&self, chain: &str) -> Result<bool> {
         let mut kept = self.0.read().await?;

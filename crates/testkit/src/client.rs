@@ -23,6 +23,11 @@ pub fn get(url: &str) -> (u16, Value) {
     send(|client| client.get(url))
 }
 
+/// The body of the answer to a GET.
+pub fn get_text(url: &str) -> String {
+    block_on(async { http_client().get(url).send().await?.text().await }).expect("an answer")
+}
+
 /// Makes one JSON-RPC call over HTTP, and returns its `result` or its `error`.
 ///
 /// # Panics

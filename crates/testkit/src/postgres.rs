@@ -37,9 +37,29 @@ impl Postgres {
         create_database(&self.url(), &self.socket_url(&self.url()), "")
     }
 
+    /// Starts a read-only copy that streams from this one.
+    pub fn start_replica(&self) -> Self {
+        let replica = Self::unborn(false);
+        let options = [
+            "--pgdata=data",
+            "--write-recovery-conf",
+            "--checkpoint=fast",
+            "--no-sync",
+            "--dbname",
+            &self.url(),
+        ];
+        run(replica.command(&find_program("pg_basebackup")).args(options));
+        replica.launched()
+    }
+
+    /// The database of `url` on this cluster.
+    pub fn url_of(&self, url: &str) -> String {
+        format!("postgres://postgres@127.0.0.1:{}/{}", self.port, database_name(url))
+    }
+
     /// The database of `url` by way of the Unix socket, where [`query_postgres`] needs no TLS.
     pub fn socket_url(&self, url: &str) -> String {
-        let (_, database) = url.rsplit_once('/').expect("the URL names a database");
+        let database = database_name(url);
         format!("postgres:///{database}?user=postgres&host={}&port={}", self.dir.path().display(), self.port)
     }
 
@@ -59,25 +79,34 @@ impl Postgres {
         self.launch().unwrap_or_else(|error| panic!("{error}"));
     }
 
-    fn create(tls: bool) -> Self {
+    /// Its folder, with nothing in it.
+    fn unborn(tls: bool) -> Self {
         let dir = TempDir::with_prefix("chainwake-pg-").expect("create a temporary directory");
         let owner = Uid::effective().is_root().then(|| {
             let user = User::from_name("postgres").ok().flatten().expect("a user named postgres exists");
             chown(&dir, Some(user.uid.as_raw()), Some(user.gid.as_raw())).expect("hand over the directory");
             user
         });
-        let mut cluster = Self { dir, owner, port: free_port(), tls };
+        Self { dir, owner, port: free_port(), tls }
+    }
+
+    fn create(tls: bool) -> Self {
+        let cluster = Self::unborn(tls);
         let options = "--pgdata=data --username=postgres --auth=trust --encoding=UTF8 --locale=C --no-sync";
         run(cluster.command(&find_program("initdb")).args(options.split(' ')));
         if tls {
             cluster.require_tls();
         }
+        cluster.launched()
+    }
+
+    fn launched(mut self) -> Self {
         // Another process may take the port before the server binds it.
-        if cluster.launch().is_err() {
-            cluster.port = free_port();
-            cluster.resume();
+        if self.launch().is_err() {
+            self.port = free_port();
+            self.resume();
         }
-        cluster
+        self
     }
 
     fn require_tls(&self) {
@@ -145,7 +174,7 @@ impl TestDatabase {
 
 impl Drop for TestDatabase {
     fn drop(&mut self) {
-        let name = self.url.rsplit('/').next().unwrap_or_default();
+        let name = database_name(&self.url);
         let _ = try_query_postgres(&self.cluster_url, &format!("DROP DATABASE {name} WITH (FORCE)"));
     }
 }
@@ -182,6 +211,10 @@ fn create_database(cluster_url: &str, admin_url: &str, options: &str) -> String 
     query_postgres(admin_url, &format!("CREATE DATABASE {name} {options}"));
     let (server, _) = cluster_url.rsplit_once('/').expect("the URL names a database");
     format!("{server}/{name}")
+}
+
+fn database_name(url: &str) -> &str {
+    url.rsplit('/').next().unwrap_or_default()
 }
 
 /// Looks on `PATH`, then where Debian keeps the server's programs, newest version first.

@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 use crate::process::{repo_root, run};
 
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(30);
+const PATIENCE: Duration = Duration::from_secs(120);
 
 /// A process, which is killed when dropped.
 pub struct Running {

@@ -2,6 +2,7 @@
 
 mod graphiql;
 mod graphql;
+mod monitoring;
 mod socket;
 mod submissions;
 
@@ -10,8 +11,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::State;
-use axum::http::StatusCode;
 use axum::response::Redirect;
 use axum::routing::get;
 use axum::serve::ListenerExt;
@@ -52,14 +51,12 @@ impl Api {
         let router = app
             .clone()
             .map_or_else(Router::new, |app| Router::new().nest_service("/app/", app))
-            .route("/", get(Redirect::temporary(if app.is_some() { "app/" } else { "graphql" })))
+            .merge(monitoring::routes(app.is_some()))
             .route("/app", get(Redirect::temporary("app/")))
             .route("/graphql", get(graphql::get).post(graphql::post))
             .route("/graphiql/{asset}", get(graphiql::asset))
             .route("/submissions", get(submissions::describe).post(submissions::submit))
             .route("/transactions/{chain}/{hash}", get(submissions::transaction))
-            .route("/health", get("ok\n"))
-            .route("/ready", get(ready))
             .route(
                 "/.well-known/apollo/server-health",
                 get(axum::Json(serde_json::json!({ "status": "pass" }))),
@@ -83,15 +80,4 @@ fn tune(socket: &mut TcpStream) {
     let _ = socket.set_nodelay(true);
     #[cfg(target_os = "linux")]
     let _ = socket2::SockRef::from(&*socket).set_tcp_user_timeout(Some(WRITE_TIMEOUT));
-}
-
-async fn ready(State(Server { api, .. }): State<Server>) -> (StatusCode, String) {
-    let Ok(chains) = api.chains().await else {
-        return (StatusCode::SERVICE_UNAVAILABLE, "waiting for the database\n".into());
-    };
-    let waiting: Vec<_> = chains.iter().filter(|chain| !chain.is_ready()).map(|chain| &*chain.name).collect();
-    match waiting.is_empty() {
-        true => (StatusCode::OK, "ready\n".into()),
-        false => (StatusCode::SERVICE_UNAVAILABLE, format!("waiting for {}\n", waiting.join(", "))),
-    }
 }

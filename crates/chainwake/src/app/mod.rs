@@ -27,7 +27,7 @@ pub use self::context::Context;
 pub use self::entity::{Entity, Stored, big_int, macro_support};
 pub use self::operation::Operation;
 pub use self::services::{Services, Tables};
-use crate::cli::Command;
+use crate::cli::Cli;
 
 type Pages = Box<dyn Fn(Services) -> Router + Send + Sync>;
 type Worker = Box<dyn Fn(Services) -> Pin<Box<dyn Future<Output = Result<()>> + Send>> + Send + Sync>;
@@ -223,9 +223,9 @@ impl App {
 
     /// Runs this command line, which starts with the program's name.
     pub fn main_with(self, arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-        let parser = self.about.into_iter().fold(Command::command(), clap::Command::about);
-        let command = Command::from_arg_matches(&parser.get_matches_from(arguments))
-            .unwrap_or_else(|error| error.exit());
+        let parser = self.about.into_iter().fold(Cli::command(), clap::Command::about);
+        let command =
+            Cli::from_arg_matches(&parser.get_matches_from(arguments)).unwrap_or_else(|error| error.exit());
         crate::run(Some(Arc::new(self)), command)
     }
 

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use anyhow::Result;
 use chainwake_engine::{Indexer, Options, Project};
-use chainwake_store::Reader;
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
@@ -67,9 +66,6 @@ fn start(files: ProjectFiles, project: Project, terminal: Terminal) -> Run {
     let stop = CancellationToken::new();
     let token = stop.clone();
     let index = async move {
-        if has_other_schema(&project).await {
-            chainwake_store::reset(&project.database).await?;
-        }
         let indexer = Indexer::new(project, Options::default(), Handle::current(), token);
         let progress = indexer.progress();
         tokio::select! {
@@ -78,19 +74,6 @@ fn start(files: ProjectFiles, project: Project, terminal: Terminal) -> Run {
         }
     };
     Run { stop, task: tokio::spawn(async { index.await.unwrap_or_else(|error| report(&error)) }) }
-}
-
-async fn has_other_schema(project: &Project) -> bool {
-    let stored = async {
-        Reader::open(&project.database, Default::default())
-            .await?
-            .snapshot(usize::MAX)
-            .await?
-            .manifest()
-            .await
-    };
-    let stored = stored.await.and_then(|manifest| manifest.parse_schema());
-    stored.is_ok_and(|schema| schema.outline() != project.definition.schema.outline())
 }
 
 fn report(error: &anyhow::Error) {

@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use chainwake_source::RpcUrl;
 use chainwake_source::evm::Abi;
+use chainwake_templates::TEMPLATES;
 
 use super::print;
 use crate::ProjectFiles;
@@ -15,48 +16,29 @@ use crate::project::type_name;
 
 /// Anvil's and geth's default. Each further chain gets the next port.
 const LOCAL_PORT: u16 = 8545;
+const SCHEMA_HINT: &str = "# yaml-language-server: $schema=.chainwake/types/chainwake.schema.json\n";
 const GITIGNORE: &str = ".env\n.chainwake/\ndata/\nnode_modules/\n";
 
-struct Template {
-    name: &'static str,
-    files: &'static [(&'static str, &'static str)],
-    /// The variables that hold its nodes' URLs. `--rpc` sets the first.
-    node_variables: &'static [&'static str],
-}
-
 type Files = Vec<(String, String)>;
-
-macro_rules! template {
-    ($name:literal, $node_variables:expr $(, $more:literal)*) => {
-        template!(@ $name, $node_variables, "chainwake.yaml", "schema.graphql", "handlers.ts", "handlers.test.ts" $(, $more)*)
-    };
-    (@ $name:literal, $node_variables:expr, $($file:literal),+) => {
-        Template {
-            name: $name,
-            files: &[$(($file, include_str!(concat!("../../../../examples/", $name, "/", $file)))),+],
-            node_variables: $node_variables,
-        }
-    };
-}
-
-const TEMPLATES: &[Template] = &[
-    template!("erc20", &["RPC_URL"]),
-    template!("governance", &["RPC_URL"], "public/index.html", "public/app.js", "public/style.css"),
-    template!("uniswap", &["RPC_URL"]),
-    template!("orders", &["RPC_URL"], "Shop.sol", "public/index.html", "public/app.js"),
-    template!("multichain", &["MAINNET_RPC_URL", "BASE_RPC_URL"]),
-];
 
 pub(super) fn init(options: &Init) -> Result<()> {
     let (mut files, node_variables) = match &options.abi {
         Some(abi) => (without_code(abi)?, &["RPC_URL"][..]),
         None => template(&options.template)?,
     };
+    // Given neither a node nor a contract, a template with a recording runs on that.
+    let replays = options.rpc.is_none()
+        && options.address.is_none()
+        && files.iter().any(|(_, text)| text.contains("archive: recording"));
     for (_, config) in files.iter_mut().filter(|(name, _)| name == CONFIG_FILE) {
-        *config = configure(config, options)?;
+        *config = if replays { std::mem::take(config) } else { configure(config, options)? } + SCHEMA_HINT;
     }
     files.push((".env".into(), environment(node_variables, options.rpc.as_deref())?));
     files.push((".gitignore".into(), GITIGNORE.into()));
+    let recording =
+        chainwake_templates::recording().filter(|_| replays).map(|(name, bytes)| (name, bytes.to_vec()));
+    let files: Vec<_> =
+        files.into_iter().map(|(name, text)| (name, text.into_bytes())).chain(recording).collect();
     let directory = &options.dir;
     if let Some(path) = files.iter().map(|(name, _)| directory.join(name)).find(|path| path.exists()) {
         bail!("{} already exists, so nothing was written; choose another folder", path.display());
@@ -68,11 +50,16 @@ pub(super) fn init(options: &Init) -> Result<()> {
     }
     ProjectFiles { directory: directory.clone(), ..ProjectFiles::default() }.write_types()?;
     let unset = &node_variables[usize::from(options.rpc.is_some())..];
-    let mut first = String::new();
-    if !unset.is_empty() {
+    let mut first = String::from(if replays {
+        "It replays a recording of a made-up DAO, and needs no node.\n"
+    } else {
+        ""
+    });
+    if !unset.is_empty() && !replays {
         first += &format!("Set {} in {}.\n", unset.join(" and "), directory.join(".env").display());
     }
     if options.address.is_none()
+        && !replays
         && (options.abi.is_some() || ["governance", "orders"].contains(&&*options.template.to_lowercase()))
     {
         first += &format!("Set the contract's `address` in {}.\n", directory.join(CONFIG_FILE).display());

@@ -4,16 +4,12 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use chainwake_api::{Access, Api, Request, Settings};
-use chainwake_engine::SinkStatus;
-use chainwake_store::{Book, ChainStatus, Ids, Reader};
+use chainwake_store::{ChainStatus, SinkStatus};
 use indicatif::HumanDuration;
-use serde_json::json;
 
 use super::print;
 use crate::ProjectFiles;
 use crate::terminal::{speed, summary};
-
-const SHOWN_SKIPS: usize = 20;
 
 pub(super) async fn query(files: &ProjectFiles, query: String, variables: Option<&str>) -> Result<ExitCode> {
     let variables =
@@ -31,33 +27,16 @@ pub(super) async fn query(files: &ProjectFiles, query: String, variables: Option
 }
 
 pub(super) async fn status(files: &ProjectFiles, as_json: bool) -> Result<()> {
-    let database = files.database()?;
-    let reader = Reader::open(&database, Default::default()).await?;
-    let mut snapshot = reader.snapshot(usize::MAX).await?;
-    let (chains, rebuild) = (snapshot.chains().await?, snapshot.rebuilding_chains().await?);
-    let skipped = snapshot.records(Book::Skipped, &Ids::starting(""), SHOWN_SKIPS).await?;
-    let skipped: Vec<_> = skipped.into_iter().map(|(_, error)| error).collect();
-    let sinks = SinkStatus::read(&database, &mut snapshot).await?;
-    if !as_json {
-        let rebuild = rebuild.iter().map(|chain| format!("rebuild of {}", describe(chain)));
-        let skipped = skipped.iter().map(|error| format!("skipped: {error}"));
-        return chains
-            .iter()
-            .map(describe)
-            .chain(rebuild)
-            .chain(sinks.iter().map(describe_sink))
-            .chain(skipped)
-            .try_for_each(print);
+    let report = Api::new(files.database()?, Settings::default()).report().await?;
+    if as_json {
+        return print(serde_json::to_string_pretty(&report.to_json(Access::Full))?);
     }
-    let to_json = |chain: &ChainStatus| {
-        let mut fields = json!(chain);
-        (fields["lag"], fields["ready"]) = (json!(chain.lag()), json!(chain.is_ready()));
-        fields
-    };
-    let [chains, rebuild] = [chains, rebuild].map(|chains| chains.iter().map(to_json).collect::<Vec<_>>());
-    print(serde_json::to_string_pretty(
-        &json!({ "chains": chains, "rebuild": rebuild, "sinks": sinks, "skipped": skipped }),
-    )?)
+    let rebuild = report.rebuild.iter().map(|chain| format!("rebuild of {}", describe(chain)));
+    let (sinks, skipped) = (
+        report.sinks.iter().map(describe_sink),
+        report.skipped.iter().map(|error| format!("skipped: {error}")),
+    );
+    report.chains.iter().map(describe).chain(rebuild).chain(sinks).chain(skipped).try_for_each(print)
 }
 
 fn describe_sink(SinkStatus { topic, backlog, problem }: &SinkStatus) -> String {
@@ -76,6 +55,7 @@ fn describe(chain: &ChainStatus) -> String {
         ("head", number(chain.head)),
         ("lag", chain.lag().map_or("unknown".into(), |lag| format!("{lag} blocks"))),
         ("speed", speed(chain)),
+        ("mostly", format!("{:?}", chain.vitals.bottleneck).to_lowercase()),
         (
             "updated",
             format!(

@@ -17,11 +17,12 @@ use std::sync::Arc;
 use anyhow::Result;
 use chainwake_engine::{Project, Until};
 use chainwake_script::STACK_BYTES;
+use clap::CommandFactory;
 use tokio::runtime::Runtime;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use crate::cli::{Command, Folder, Node, Target};
+use crate::cli::{Cli, Command, Folder, Node, Target};
 use crate::terminal::Terminal;
 use crate::{App, ProjectFiles};
 
@@ -55,6 +56,16 @@ pub(crate) fn run(command: Command, app: Option<Arc<App>>, terminal: &Terminal) 
                 return inspect::query(&files(target), query, variables.as_deref()).await;
             }
             Command::Status { target, json } => inspect::status(&files(target), json).await?,
+            Command::Completions { shell } => {
+                let (program, mut script) = (std::env::current_exe()?, Vec::new());
+                clap_complete::generate(
+                    shell,
+                    &mut Cli::command(),
+                    program.file_stem().unwrap_or_default().to_string_lossy(),
+                    &mut script,
+                );
+                print(script)?
+            }
             Command::Reset { target, yes } => reset::reset(&files(target), yes).await?,
         }
         Ok(ExitCode::SUCCESS)

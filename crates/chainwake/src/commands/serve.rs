@@ -61,6 +61,7 @@ pub(super) async fn start(
         .with_context(|| format!("cannot listen on {host}:{port}; choose another with --port"))?;
     // Each subscriber is a file, and many systems start a process with room for about a thousand.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
+    tracing::info!("serving the status page at http://{}/", listener.local_addr()?);
     tracing::info!("serving GraphQL at http://{}/graphql", listener.local_addr()?);
     let api = Arc::new(Api::new(database.clone(), settings));
     let services = Services::new(api.clone(), &database, environment, files.graphene_clients());

@@ -1,4 +1,4 @@
-//! Writes the files from which an editor knows a project's events, functions and entities.
+//! Writes the files from which an editor knows a project's events, functions, entities and config.
 
 use std::fs;
 
@@ -42,6 +42,7 @@ impl ProjectFiles {
         let folder = self.directory.join(WORK_FOLDER).join("types");
         let mut files = chainwake_script::type_files(&declared.names);
         files.extend(declared.is_derived.then(|| (SCHEMA_FILE.to_owned(), declared.schema_text.clone())));
+        files.push(("chainwake.schema.json".into(), include_str!("../config/chainwake.schema.json").into()));
         // An editor reloads all that is touched.
         files.retain(|(name, text)| !fs::read_to_string(folder.join(name)).is_ok_and(|old| old == *text));
         fs::create_dir_all(&folder)

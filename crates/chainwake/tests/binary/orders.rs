@@ -211,7 +211,7 @@ fn every_fate(store: &TestStore, crashes: bool) {
     shop.start();
     shop.anvil.rpc("anvil_reorg", json!([1, []]));
     shop.mine(1);
-    wait_for("the head", || (shop.project.status()["height"] == shop.anvil.head()).then_some(()));
+    shop.finalize();
     shop.expect(&last, "pending succeeded final");
 }
 

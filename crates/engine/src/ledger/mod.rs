@@ -24,6 +24,7 @@ use crate::Error;
 use crate::runner::{Done, Runner};
 use crate::submissions::Checker;
 use crate::tracker::Tracker;
+use crate::vitals::Stopwatch;
 use crate::world::{Halt, Leg, World};
 
 /// How many final steps may wait behind another chain's open ones before the journal is reordered.
@@ -190,6 +191,17 @@ impl Ledger {
             )
         };
         self.chains.iter_mut().enumerate().map(status).collect()
+    }
+
+    /// Brings each chain's vitals up to date.
+    pub(crate) fn note_vitals(&mut self, stopwatch: &mut Stopwatch) {
+        let (waited, database) = (self.runner.context.waited(), self.world.store.borrow().waited());
+        let chains = self
+            .chains
+            .iter_mut()
+            .zip(&self.world.chains)
+            .map(|(tracker, view)| (&mut tracker.status, &*view.health));
+        stopwatch.note(waited - database, database, chains);
     }
 
     /// Undoes the journal's steps until `kept` are left.

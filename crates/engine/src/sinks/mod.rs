@@ -5,11 +5,9 @@
 
 mod transport;
 
-use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use chainwake_store::{Book, Database, Ids, Kept, Reader, ReaderOptions, Snapshot, StoreError};
-use serde::{Deserialize, Serialize};
+use chainwake_store::{Book, Cursor, Database, Kept, Reader, ReaderOptions, StoreError};
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -18,7 +16,6 @@ pub use self::transport::Sink;
 use self::transport::Transport;
 use crate::Project;
 
-const KEY: &str = "sink:";
 const POLL: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 const WARNING_INTERVAL: Duration = Duration::from_secs(10);
@@ -31,24 +28,6 @@ pub(crate) struct Senders {
     last_round: CancellationToken,
 }
 
-/// How a sink is doing.
-#[derive(Serialize)]
-pub struct SinkStatus {
-    /// Its name in the config.
-    pub topic: String,
-    /// How many messages it has not taken, whether or not their blocks are final.
-    pub backlog: u64,
-    /// Why the last try failed, if it did.
-    pub problem: Option<String>,
-}
-
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-struct Cursor {
-    /// By chain: no message up to this id is sent any more.
-    sent: BTreeMap<String, String>,
-    problem: Option<String>,
-}
-
 struct Sender {
     topic: String,
     transport: Transport,
@@ -56,17 +35,6 @@ struct Sender {
     kept: Kept,
     /// With the cursor as it is stored.
     opened: Option<(Reader, Cursor)>,
-}
-
-impl Cursor {
-    fn parse(text: &str) -> Result<Self, StoreError> {
-        serde_json::from_str(text)
-            .map_err(|cause| StoreError::Refused(format!("a sink's cursor is damaged: {cause}")))
-    }
-
-    fn unsent(&self, topic: &str, chain: &str) -> Ids {
-        Ids::starting(&format!("{topic}:{chain}:")).after(self.sent.get(chain).map_or("", String::as_str))
-    }
 }
 
 impl Senders {
@@ -147,7 +115,7 @@ impl Sender {
                 let reader =
                     Reader::open(&self.database, ReaderOptions { connections: 1, ..Default::default() })
                         .await?;
-                let (key, mut kept) = (format!("{KEY}{}", self.topic), self.kept.write().await?);
+                let (key, mut kept) = (Cursor::id(&self.topic), self.kept.write().await?);
                 let stored =
                     kept.get([key.clone()].into_iter()).await?.pop().map(|(_, text)| Cursor::parse(&text));
                 let cursor = stored.transpose()?.unwrap_or_default();
@@ -186,31 +154,10 @@ impl Sender {
             self.kept
                 .write()
                 .await?
-                .commit([(format!("{KEY}{}", self.topic), serde_json::to_string(&cursor).ok())])
+                .commit([(Cursor::id(&self.topic), serde_json::to_string(&cursor).ok())])
                 .await?;
             *stored = cursor;
         }
         Ok(())
-    }
-}
-
-impl SinkStatus {
-    /// That of each sink that an indexer has started on this database.
-    pub async fn read(database: &Database, snapshot: &mut Snapshot) -> Result<Vec<Self>, StoreError> {
-        let (kept, chains, mut statuses) = (Kept::new(database), snapshot.chains().await?, Vec::new());
-        if !kept.exists().await {
-            return Ok(statuses);
-        }
-        let mut reading = kept.read().await?;
-        let records = reading.records(&Ids::starting(KEY), usize::MAX).await?;
-        reading.end().await?;
-        for (id, text) in records {
-            let (topic, cursor, mut backlog) = (id[KEY.len()..].to_owned(), Cursor::parse(&text)?, 0);
-            for chain in &chains {
-                backlog += snapshot.count_records(Book::Outbox, &cursor.unsent(&topic, &chain.name)).await?;
-            }
-            statuses.push(Self { topic, backlog, problem: cursor.problem });
-        }
-        Ok(statuses)
     }
 }

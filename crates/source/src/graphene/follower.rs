@@ -146,7 +146,7 @@ impl Follower {
             return Err(Interruption::Last(Update::Diverged(anchor)));
         }
         if let Some(orphan) = self.recent.get(kept).map(|block| block.number) {
-            tracing::info!("{}: reorg: blocks {orphan} to {} are undone", self.chain.name, tip.number);
+            self.pool.health.note_reorg(&self.chain.name, orphan, tip.number);
             self.recent.truncate(kept);
             self.outbox.send(Update::Reorg(orphan)).await;
         }

@@ -17,6 +17,7 @@ use super::http::Http;
 use super::throttle::Throttle;
 use super::websocket::WebSocket;
 use super::{Cause, Failure, RpcUrl, Timing};
+use crate::Traffic;
 
 /// The largest reply that is ever read.
 pub(crate) const MAX_REPLY_BYTES: usize = 256 << 20;
@@ -41,6 +42,7 @@ pub(crate) struct Endpoint {
     /// Told of each notification that the node pushes.
     pub(crate) notified: Arc<Notify>,
     pub(super) throttle: Throttle,
+    pub(super) traffic: Arc<Traffic>,
     transport: Transport,
     timing: Timing,
     next_id: AtomicU64,
@@ -118,6 +120,7 @@ impl Endpoint {
             url,
             notified,
             throttle,
+            traffic: Arc::default(),
             transport,
             timing,
             next_id: 1.into(),
@@ -257,6 +260,7 @@ impl Endpoint {
         let deadline =
             if is_batch || calls[0].is_slow { self.timing.request } else { self.timing.request / 3 };
         let _permit = self.throttle.admit(calls.len(), self.longest_wait()).await?;
+        self.traffic.calls.fetch_add(calls.len() as u64, Relaxed);
         let exchange = async {
             match &self.transport {
                 Transport::Http(http) => http.exchange(request, max_bytes).await,
@@ -279,6 +283,7 @@ impl Endpoint {
         };
         let body =
             if calls[0].is_raw { String::from_utf8_lossy(&reply?).into_owned().into() } else { reply? };
+        self.traffic.is_failing.store(false, Relaxed);
         self.throttle.speed_up();
         self.grow_batches_now_and_then();
         Ok((body, ids))
@@ -286,6 +291,8 @@ impl Endpoint {
 
     /// Waits as the failure demands, and says whether to send the same request again.
     async fn recover(&self, failure: &Failure, attempt: u32) -> bool {
+        self.traffic.errors.fetch_add(1, Relaxed);
+        self.traffic.is_failing.store(true, Relaxed);
         let backoff = self.timing.backoff_after(attempt);
         match failure.cause {
             Cause::RateLimited(asked) => {

@@ -37,6 +37,9 @@ struct Record {
 
 impl<N: AsRef<Endpoint>> Pool<N> {
     pub(crate) fn new(name: String, nodes: Vec<N>, timing: Timing, health: Arc<Health>) -> Self {
+        health.endpoints.get_or_init(|| {
+            nodes.iter().map(N::as_ref).map(|it| (it.url.to_string(), it.traffic.clone())).collect()
+        });
         let now = Instant::now();
         let record = || Record {
             failures: 0,

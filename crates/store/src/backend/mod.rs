@@ -30,6 +30,11 @@ pub(crate) trait Backend: Display + Send + Sync {
         8
     }
 
+    /// False if connecting to write would create it.
+    fn exists(&self) -> bool {
+        true
+    }
+
     /// Another database for what is written beside the indexer, if this one takes only one writer.
     fn for_kept_data(&self) -> Option<Arc<dyn Backend>> {
         None
@@ -80,6 +85,11 @@ pub(crate) trait Connection: Send {
 pub(crate) trait Dialect: Send + Sync {
     fn begin(&self, role: Role) -> &'static str;
 
+    /// Begins a reader's snapshot, in which no table is replaced.
+    fn hold(&self) -> &'static str {
+        self.begin(Role::Reader(Duration::ZERO))
+    }
+
     /// Commits. For the writer, it also tells those who listen.
     fn commit(&self, _role: Role) -> &'static str {
         "COMMIT"
@@ -92,6 +102,12 @@ pub(crate) trait Dialect: Send + Sync {
 
     /// Selects `name` and `is_ours` for everything that takes up a table's name.
     fn list_tables(&self) -> &'static str;
+
+    /// Selects the table, the kind and the name of each column, and of all else that would go with its table.
+    fn list_parts(&self) -> &'static str;
+
+    /// Drops the `old` tables, and makes each shadow the live table that it is paired with, all at once.
+    fn replace(&self, old: &[&Table], pairs: &[(&Table, &Table)]) -> Vec<String>;
 
     fn column_type(&self, kind: &Kind) -> String;
 

@@ -51,7 +51,8 @@ pub struct Gate {
 /// Takes in submissions, and tells how far transactions have got. It lives inside a runtime.
 pub struct Reception {
     options: ReceptionOptions,
-    registry: Registry,
+    /// For reading.
+    pub registry: Registry,
     filings: Batcher<Claim, Filing>,
     lookups: BTreeMap<String, Batcher<Wanted, Sighting>>,
     trusted_rate: Rate,

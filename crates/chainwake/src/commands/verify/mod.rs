@@ -97,10 +97,12 @@ async fn examine(project: &Project, live: &Reader, scratch: &Path, runner: &Runn
         runner.index(Project { database: database.clone(), chains, ..project.clone() }, false).await.map(Some)
     };
     let mut snapshot = live.snapshot(usize::MAX).await?;
-    let is_same_code = snapshot.manifest().await?.fingerprint == project.definition.fingerprint;
+    let manifest = live.manifest();
+    let is_same_code = manifest.fingerprint == project.definition.fingerprint
+        && manifest.parse_schema()?.outline() == project.definition.schema.outline();
     ensure!(
         is_same_code,
-        "the rows were made by other handlers or contracts; `chainwake sync` rebuilds them"
+        "the rows were made by other handlers, contracts or entities; `chainwake sync` rebuilds them"
     );
     // The long part comes first, so that a running indexer's rows are held still only for the rest.
     let settled = snapshot.chains().await?;

@@ -45,12 +45,7 @@ impl Follower {
         }
         self.lower_head_since = None;
         if let Some(orphan) = self.recent.get(kept) {
-            tracing::info!(
-                "{}: reorg: blocks {} to {} are undone",
-                self.chain.name,
-                orphan.number,
-                tip.number
-            );
+            self.pool.health.note_reorg(&self.chain.name, orphan.number, tip.number);
             self.undo_from(orphan.number).await;
         }
         Ok(())

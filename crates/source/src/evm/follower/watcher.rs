@@ -1,6 +1,7 @@
 //! Reads each recent block a second time as it becomes final, and mends what the first reading lost.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tokio::time::Instant;
 
@@ -79,6 +80,7 @@ impl Follower {
                 "{}: a node had given wrong logs for block {height}; it is indexed again",
                 self.chain.name
             );
+            self.pool.health.repairs.fetch_add(1, Relaxed);
             self.undo_from(height).await;
             self.send_recent(audited.split_off(same)).await;
         }

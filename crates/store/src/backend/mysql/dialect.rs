@@ -6,7 +6,7 @@ use chainwake_schema::{Index, Kind, Placement, Scalar, Value};
 
 use super::{BY_BYTES, json, numbers};
 use crate::backend::{Dialect, Operand, Parameters, Role, like_or_regex};
-use crate::layout::{Table, quote};
+use crate::layout::{SHADOW_PREFIX, Table, quote};
 
 /// Of one index in InnoDB.
 const MAX_KEY_BYTES: usize = 3072;
@@ -70,6 +70,32 @@ impl Dialect for MySqlDialect {
     /// A primary key has no name here, so a comment marks our tables.
     fn list_tables(&self) -> &'static str {
         "SELECT table_name, table_comment = 'chainwake' FROM information_schema.tables WHERE table_schema = DATABASE()"
+    }
+
+    fn list_parts(&self) -> &'static str {
+        "SELECT table_name, 'column', column_name FROM information_schema.columns WHERE table_schema = DATABASE()
+         UNION ALL SELECT table_name, 'index', index_name FROM information_schema.statistics WHERE table_schema = DATABASE() AND index_name <> 'PRIMARY'
+         UNION ALL SELECT event_object_table, 'trigger', trigger_name FROM information_schema.triggers WHERE event_object_schema = DATABASE()
+         UNION ALL SELECT referenced_table_name, 'foreign key of', table_name FROM information_schema.key_column_usage WHERE referenced_table_schema = DATABASE()"
+    }
+
+    /// One `RENAME TABLE`. If a crash leaves the old tables, they are dropped like those of any rebuild that was given up.
+    fn replace(&self, old: &[&Table], pairs: &[(&Table, &Table)]) -> Vec<String> {
+        let retired: Vec<_> =
+            (0..old.len()).map(|position| format!("{SHADOW_PREFIX}old_{position}")).collect();
+        let out = old.iter().zip(&retired).map(|(table, retired)| format!("{} TO {retired}", table.quoted()));
+        let renamings: Vec<_> = out
+            .chain(pairs.iter().map(|(shadow, live)| format!("{} TO {}", shadow.quoted(), live.quoted())))
+            .collect();
+        let indexes = pairs
+            .iter()
+            .flat_map(|(shadow, _)| self.create_indexes(shadow, &shadow.indexes.iter().collect::<Vec<_>>()));
+        indexes
+            .chain([
+                format!("RENAME TABLE {}", renamings.join(", ")),
+                format!("DROP TABLE {}", retired.join(", ")),
+            ])
+            .collect()
     }
 
     fn column_type(&self, kind: &Kind) -> String {

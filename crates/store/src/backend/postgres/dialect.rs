@@ -35,6 +35,11 @@ impl Dialect for PostgresDialect {
         }
     }
 
+    /// The lock comes before the snapshot, and a switch of tables waits for it.
+    fn hold(&self) -> &'static str {
+        "BEGIN ISOLATION LEVEL REPEATABLE READ; LOCK TABLE _chainwake_state IN ACCESS SHARE MODE"
+    }
+
     fn commit(&self, role: Role) -> &'static str {
         if let Role::Writer = role { "NOTIFY chainwake; COMMIT" } else { "COMMIT" }
     }
@@ -43,6 +48,49 @@ impl Dialect for PostgresDialect {
         "SELECT relname::text, EXISTS (SELECT FROM pg_constraint
              WHERE conrelid = pg_class.oid AND contype = 'p' AND starts_with(conname, '_chainwake'))
          FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace WHERE nspname = current_schema()"
+    }
+
+    fn list_parts(&self) -> &'static str {
+        "SELECT relname::text, kind, name::text FROM pg_class JOIN (
+             SELECT attrelid, 'column', attname FROM pg_attribute WHERE attnum > 0 AND NOT attisdropped
+             UNION ALL SELECT indrelid, 'index', relname FROM pg_index JOIN pg_class ON pg_class.oid = indexrelid
+             UNION ALL SELECT tgrelid, 'trigger', tgname FROM pg_trigger WHERE NOT tgisinternal
+             UNION ALL SELECT unnest(ARRAY[conrelid, confrelid]), 'constraint', conname FROM pg_constraint WHERE contype IN ('c', 'f')
+             UNION ALL SELECT oid, 'row security of', relname FROM pg_class WHERE relrowsecurity
+             UNION ALL SELECT prrelid, 'publication', pubname FROM pg_publication_rel JOIN pg_publication ON pg_publication.oid = prpubid
+         ) AS parts (owner, kind, name) ON owner = pg_class.oid WHERE relnamespace = to_regnamespace(quote_ident(current_schema()))"
+    }
+
+    /// Views and grants move to the new table. Readers wait for the locks, so the slow work comes before those.
+    fn replace(&self, old: &[&Table], pairs: &[(&Table, &Table)]) -> Vec<String> {
+        let build = |(shadow, _): &(&Table, &Table)| {
+            self.create_indexes(shadow, &shadow.indexes.iter().collect::<Vec<_>>())
+        };
+        let mut statements: Vec<_> = pairs.iter().flat_map(build).collect();
+        statements.push("SET LOCAL lock_timeout = 3000; LOCK TABLE _chainwake_state".into());
+        for (shadow, live) in pairs {
+            let (name, rename) =
+                (live.quoted(), format!("ALTER TABLE {} RENAME TO {}", shadow.quoted(), live.quoted()));
+            statements.push(match old.iter().any(|table| table.name == live.name) {
+                false => rename,
+                true => format!(
+                    "DO $$ DECLARE step text; steps text[] := ARRAY(
+                         SELECT format('CREATE OR REPLACE VIEW %s %s AS %s', oid::regclass, 'WITH (' || array_to_string(reloptions, ', ') || ')', pg_get_viewdef(oid))
+                         FROM pg_class WHERE relkind = 'v' AND oid IN (SELECT ev_class FROM pg_rewrite JOIN pg_depend ON objid = pg_rewrite.oid WHERE refobjid = '{name}'::regclass)
+                         UNION ALL SELECT format('GRANT %s ON {name} TO %s', privilege_type, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+                         FROM pg_class, aclexplode(relacl) WHERE oid = '{name}'::regclass);
+                     BEGIN ALTER TABLE {name} RENAME TO _chainwake_replaced; {rename};
+                         FOREACH step IN ARRAY steps LOOP EXECUTE step; END LOOP; DROP TABLE _chainwake_replaced;
+                     END $$"
+                ),
+            });
+            let keys = live.indexes.iter().map(|index| &index.fields[..]).chain([&[][..]]);
+            statements.extend(keys.map(|fields| {
+                format!("ALTER INDEX {} RENAME TO {}", shadow.index_name(fields), live.index_name(fields))
+            }));
+        }
+        let is_gone = |table: &&&Table| pairs.iter().all(|(_, live)| live.name != table.name);
+        statements.into_iter().chain(old.iter().filter(is_gone).map(|table| table.drop())).collect()
     }
 
     fn column_type(&self, kind: &Kind) -> String {

@@ -11,6 +11,7 @@ use std::fmt;
 use std::future::poll_fn;
 use std::path::Path;
 use std::pin::pin;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -28,6 +29,7 @@ use crate::error::{Result, StoreError};
 use crate::layout::Table;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const STANDBY_POLL: Duration = Duration::from_millis(25);
 const MAX_PREPARED_STATEMENTS: usize = 256;
 /// Small enough that the server loads one piece while the next is encoded.
 const ROWS_PER_COPY_MESSAGE: usize = 512;
@@ -47,13 +49,21 @@ const CLERK_SETTINGS: &str = "SET jit = off; SET enable_seqscan = off; SET enabl
 const TAKE_LOCK: &str =
     "SELECT pg_try_advisory_lock(hashtext('chainwake'), hashtext(coalesce(current_schema(), '')))";
 
+/// A writer that lives is heard from twice a second. One that is frozen in the middle of a statement may only
+/// be on a slow link, and gets longer. With its session go its lock and its open transaction.
+const EVICT_FROZEN_WRITER: &str = "SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE locktype = 'advisory' AND granted AND datname = current_database() AND classid = hashtext('chainwake')::oid
+      AND objid = hashtext(coalesce(current_schema(), ''))::oid AND wait_event IN ('ClientRead', 'ClientWrite')
+      AND clock_timestamp() - state_change > CASE state WHEN 'active' THEN interval '30 s' ELSE interval '3 s' END";
+const HEARTBEAT: Duration = Duration::from_millis(500);
+
 pub(crate) struct Postgres {
     config: Config,
     tls: MakeRustlsConnect,
 }
 
 struct PostgresConnection {
-    client: Client,
+    client: Arc<Client>,
     prepared: HashMap<String, tokio_postgres::Statement>,
 }
 
@@ -99,8 +109,18 @@ impl Postgres {
             }
         };
         client.batch_execute(&settings).await?;
-        if matches!(role, Role::Writer) && !client.query_one_scalar::<bool, _>(TAKE_LOCK, &[]).await? {
-            return Err(StoreError::Unavailable(LOCK_IS_HELD.into()));
+        let client = Arc::new(client);
+        if matches!(role, Role::Writer) {
+            if !client.query_one_scalar::<bool, _>(TAKE_LOCK, &[]).await? {
+                // That takes the same role, or the right to signal it.
+                if client.execute(EVICT_FROZEN_WRITER, &[]).await.is_ok_and(|ended| ended > 0) {
+                    tracing::warn!(
+                        "the indexer that holds the database has gone silent, so its connection is ended"
+                    );
+                }
+                return Err(StoreError::Unavailable(LOCK_IS_HELD.into()));
+            }
+            tokio::spawn(beat(Arc::downgrade(&client)));
         }
         Ok(PostgresConnection { client, prepared: HashMap::new() })
     }
@@ -132,7 +152,15 @@ impl Backend for Postgres {
             if let Ok(Ok((client, mut socket))) =
                 tokio::time::timeout(CONNECT_TIMEOUT, self.config.connect(self.tls.clone())).await
             {
-                let subscribe = client.batch_execute("LISTEN chainwake").map(|_| wake.notify_one());
+                let subscribe = async {
+                    // A standby server refuses that, and is polled instead.
+                    let is_standby = client.batch_execute("LISTEN chainwake").await.is_err();
+                    wake.notify_one();
+                    while is_standby && !client.is_closed() {
+                        tokio::time::sleep(STANDBY_POLL).await;
+                        wake.notify_one();
+                    }
+                };
                 let relay = async move {
                     while let Some(Ok(_)) = poll_fn(|task| socket.poll_message(task)).await {
                         wake.notify_one();
@@ -215,6 +243,15 @@ impl Connection for PostgresConnection {
 
     fn is_closed(&self) -> bool {
         self.client.is_closed()
+    }
+}
+
+async fn beat(client: Weak<Client>) {
+    loop {
+        tokio::time::sleep(HEARTBEAT).await;
+        // The first poll queues it. To wait for the answer would keep the lock after the store has let go.
+        let Some(client) = client.upgrade() else { return };
+        client.batch_execute("SELECT").now_or_never();
     }
 }
 

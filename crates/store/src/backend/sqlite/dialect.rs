@@ -3,6 +3,7 @@
 use chainwake_schema::{Kind, Placement, Scalar, Value};
 
 use crate::backend::{Dialect, Operand, Parameters, Role, any_case};
+use crate::layout::Table;
 
 pub(super) struct SqliteDialect;
 
@@ -13,6 +14,22 @@ impl Dialect for SqliteDialect {
 
     fn list_tables(&self) -> &'static str {
         "SELECT lower(name), coalesce(type = 'table' AND instr(sql, 'CONSTRAINT _chainwake') > 0, 0) FROM sqlite_schema"
+    }
+
+    fn list_parts(&self) -> &'static str {
+        "SELECT lower(t.name), 'column', c.name FROM sqlite_schema t, pragma_table_xinfo(t.name) c WHERE t.type = 'table' AND instr(t.sql, 'CONSTRAINT _chainwake')
+         UNION ALL SELECT lower(tbl_name), type, name FROM sqlite_schema WHERE type IN ('index', 'trigger') AND sql IS NOT NULL
+         UNION ALL SELECT lower(k.\"table\"), 'foreign key of', t.name FROM sqlite_schema t, pragma_foreign_key_list(t.name) k WHERE t.type = 'table'"
+    }
+
+    /// By copying, since neither a key nor an index can be renamed. Readers go on with their snapshots.
+    fn replace(&self, old: &[&Table], pairs: &[(&Table, &Table)]) -> Vec<String> {
+        let copy = |(shadow, live): &(&Table, &Table)| {
+            let insert = format!("INSERT INTO {} SELECT * FROM {}", live.quoted(), shadow.quoted());
+            let indexes = self.create_indexes(live, &live.indexes.iter().collect::<Vec<_>>());
+            [live.create(self), insert, shadow.drop()].into_iter().chain(indexes)
+        };
+        old.iter().map(|table| table.drop()).chain(pairs.iter().flat_map(copy)).collect()
     }
 
     fn column_type(&self, kind: &Kind) -> String {

@@ -121,6 +121,10 @@ impl Backend for Sqlite {
         Ok(Box::new(block_in_place(|| self.open(role))?))
     }
 
+    fn exists(&self) -> bool {
+        self.path.exists()
+    }
+
     fn for_kept_data(&self) -> Option<Arc<dyn Backend>> {
         Some(Arc::new(Self { path: self.path.with_added_extension("offchain"), committed: Bell::default() }))
     }

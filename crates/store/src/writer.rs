@@ -9,6 +9,7 @@ use tokio::runtime::Handle;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::backend::{ByteBudget, Connection, Role, Statement};
+use crate::cache::id_of;
 use crate::catalog::record;
 use crate::commits::{STAMPS_KEY, Stamps};
 use crate::error::{Result, StoreError};
@@ -197,7 +198,11 @@ impl Session {
     }
 
     async fn apply(&mut self, table: &Table, changes: Changes) -> Result<()> {
-        let (dialect, Changes { deletes, upserts, inserts }) = (self.layout.dialect, changes);
+        let (dialect, Changes { deletes, mut upserts, mut inserts }) = (self.layout.dialect, changes);
+        // In the order of the key, each page of it is visited once.
+        for rows in [&mut upserts, &mut inserts] {
+            rows.sort_unstable_by(|left, right| id_of(left).cmp(id_of(right)));
+        }
         if !deletes.is_empty() {
             self.connection.query(&table.delete(dialect, deletes), &mut ByteBudget::unlimited()).await?;
         }

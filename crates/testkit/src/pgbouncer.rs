@@ -1,4 +1,4 @@
-//! A real PgBouncer, in session mode.
+//! A real PgBouncer.
 
 use std::fs;
 use std::process::Command;
@@ -17,14 +17,14 @@ pub struct PgBouncer {
 }
 
 impl PgBouncer {
-    /// Starts it for the database at this URL.
-    pub fn start(database: &str) -> Self {
+    /// Starts it for the database at this URL, with `mode` as its `pool_mode`.
+    pub fn start(database: &str, mode: &str) -> Self {
         let (server, port) = (Url::parse(database).expect("a URL"), free_port());
         let config = NamedTempFile::new().expect("create a file");
         let text = format!(
             "[databases]\npooled = host=127.0.0.1 port={} dbname={} user=postgres\n\
              [pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n\
-             pool_mode = session\ndefault_pool_size = 50\n",
+             pool_mode = {mode}\ndefault_pool_size = 50\n",
             server.port().expect("a port"),
             &server.path()[1..]
         );

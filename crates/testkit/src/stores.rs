@@ -87,11 +87,7 @@ impl TestStore {
                 query_postgres(&url, statement)
             };
         };
-        let connection = rusqlite::Connection::open(path).expect("open the database");
-        // An indexer that commits block after block seldom leaves the lock free.
-        connection.busy_timeout(std::time::Duration::from_secs(60)).expect("set a timeout");
-        // The `sqlite3` shell has this collation. Tests leave sorting by it to chainwake.
-        connection.create_collation("decimal", |left, right| left.cmp(right)).expect("add a collation");
+        let connection = open_sqlite(path);
         let mut prepared = connection.prepare(statement).expect(statement);
         let width = prepared.column_count();
         let text = |value: ValueRef<'_>| match value {
@@ -104,6 +100,16 @@ impl TestStore {
         };
         let rows = prepared.query_map([], |row| (0..width).map(|at| row.get_ref(at).map(text)).collect());
         rows.and_then(Iterator::collect).expect(statement)
+    }
+
+    /// Runs a dump. In one of SQLite, `$PATH` stands for the database's file.
+    pub fn load(&self, dump: &str) {
+        match self.url().strip_prefix("sqlite:") {
+            Some(path) => {
+                open_sqlite(path).execute_batch(&dump.replace("$PATH", path)).expect("load the dump")
+            }
+            None => dump.split_terminator(";\n").for_each(|statement| drop(self.sql(statement))),
+        }
     }
 
     /// The first column of a statement's rows.
@@ -151,4 +157,13 @@ impl TestStore {
             }
         }
     }
+}
+
+fn open_sqlite(path: &str) -> rusqlite::Connection {
+    let connection = rusqlite::Connection::open(path).expect("open the database");
+    // An indexer that commits block after block seldom leaves the lock free.
+    connection.busy_timeout(std::time::Duration::from_secs(60)).expect("set a timeout");
+    // The `sqlite3` shell has this collation. Tests leave sorting by it to chainwake.
+    connection.create_collation("decimal", |left, right| left.cmp(right)).expect("add a collation");
+    connection
 }

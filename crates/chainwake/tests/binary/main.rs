@@ -8,6 +8,7 @@ mod clients;
 mod codeless;
 mod crashes;
 mod disks;
+mod formats;
 mod governance;
 mod graphene;
 mod handlers;

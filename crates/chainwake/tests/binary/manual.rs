@@ -152,7 +152,7 @@ fn editors_are_told_of_exactly_the_keys_that_the_config_takes() {
         let message =
             project.write("chainwake.yaml", &yaml.replace('?', "zzzzzzzzzzzzzzzz: 1")).fail(&["sync"]);
         let mut taken: Vec<_> =
-            message.rsplit("expected").next().unwrap().split('`').skip(1).step_by(2).collect();
+            message.split_once("the keys here are ").expect(&message).1.split(", ").collect();
         let mut told: Vec<_> = level["properties"].as_object().unwrap().keys().collect();
         taken.sort();
         told.sort();

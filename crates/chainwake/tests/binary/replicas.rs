@@ -124,9 +124,11 @@ fn serve_works_on_a_streaming_replica() {
 
 #[test]
 #[ignore = "needs PostgreSQL and PgBouncer"]
-fn everything_works_behind_pgbouncer_in_session_mode() {
+fn pgbouncer_works_in_session_mode_and_is_refused_in_another() {
     let (store, (project, chain, _node)) = (TestStore::postgres(), Project::on_chain_of(100));
-    let pooler = PgBouncer::start(&store.url());
+    let [pooler, sharing] = ["session", "transaction"].map(|mode| PgBouncer::start(&store.url(), mode));
+    let project = project.on_url(&sharing.url());
+    assert!(project.fail(&["sync"]).contains("a pooler in transaction mode"));
     let project = project.on_url(&pooler.url());
     let (leader, server) =
         (project.start(&["run", "--port", "0"]).ready(), project.start(&["serve", "--port", "0"]));

@@ -17,10 +17,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use chainwake_schema::Row;
 use futures_util::{FutureExt, SinkExt, TryStreamExt};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, OnceCell};
 use tokio_postgres::config::Host;
 use tokio_postgres::error::SqlState;
-use tokio_postgres::{Client, Config};
+use tokio_postgres::{Client, Config, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use self::codec::{Bound, Raw, Records};
@@ -60,6 +60,7 @@ const HEARTBEAT: Duration = Duration::from_millis(500);
 pub(crate) struct Postgres {
     config: Config,
     tls: MakeRustlsConnect,
+    has_own_sessions: OnceCell<()>,
 }
 
 struct PostgresConnection {
@@ -84,10 +85,10 @@ impl Postgres {
         }
         let probe = Duration::from_secs(10);
         config.keepalives_idle(probe).keepalives_interval(probe).keepalives_retries(3);
-        Ok(Self { config, tls })
+        Ok(Self { config, tls, has_own_sessions: OnceCell::new() })
     }
 
-    async fn open(&self, role: Role) -> Result<PostgresConnection> {
+    async fn client(&self) -> Result<Client> {
         let (client, socket) = self.config.connect(self.tls.clone()).await?;
         if let Some(encoding) = socket.parameter("server_encoding").filter(|encoding| *encoding != "UTF8") {
             return Err(StoreError::Refused(format!(
@@ -96,6 +97,31 @@ impl Postgres {
         }
         // A failure of the socket reaches the client's next call.
         tokio::spawn(socket);
+        Ok(client)
+    }
+
+    /// Behind a pooler in transaction mode, two indexers could hold one lock. There, two clients that
+    /// take turns meet the same server process, or one client meets several.
+    async fn check_own_sessions(&self, client: &Client) -> Result<()> {
+        let (other, mut seen) = (self.client().await?, Vec::new());
+        for client in [client, &other, client, &other] {
+            for message in client.simple_query("SELECT pg_backend_pid()").await? {
+                if let SimpleQueryMessage::Row(row) = message {
+                    seen.extend(row.get(0).map(String::from));
+                }
+            }
+        }
+        match &seen[..] {
+            [ours, theirs, again @ ..] if ours != theirs && *again == seen[..2] => Ok(()),
+            _ => Err(StoreError::Refused(
+                "it is behind a pooler in transaction mode; use its direct address, or a pooler in session mode".into(),
+            )),
+        }
+    }
+
+    async fn open(&self, role: Role) -> Result<PostgresConnection> {
+        let client = self.client().await?;
+        self.has_own_sessions.get_or_try_init(|| self.check_own_sessions(&client)).await?;
         let settings = match role {
             Role::Writer => WRITER_SETTINGS.into(),
             // It must give way before the indexer could be chosen to end a deadlock.

@@ -78,6 +78,7 @@ impl Terminal {
             let now = progress.borrow().clone();
             if now.is_ready && !logged.is_ready {
                 tracing::info!("caught up");
+                now.chains.iter().for_each(warn_if_empty);
             }
             logged.is_ready = now.is_ready;
             if !self.bars.is_hidden() {

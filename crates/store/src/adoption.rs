@@ -1,12 +1,12 @@
 //! Decides what becomes of the tables that are there when an indexer starts: kept, extended or rebuilt.
 
-use chainwake_schema::{Kind, Row};
+use chainwake_schema::{Field, Kind, Row};
 
 use crate::StoreOptions;
 use crate::backend::{ByteBudget, Connection, Dialect, Statement};
 use crate::catalog::{Catalog, Definition, MANIFEST_KEY, Manifest, drop_tables, record};
 use crate::error::{Result, StoreError};
-use crate::layout::{Layout, PREFIX, Table};
+use crate::layout::{Layout, PREFIX, Table, quote};
 
 /// The table, the kind and the name of each column, index, trigger and so on.
 pub(crate) struct Parts(Vec<[String; 3]>);
@@ -24,14 +24,16 @@ impl Parts {
         Ok(Self::of(&connection.query(&Self::list(dialect), &mut ByteBudget::unlimited()).await?))
     }
 
-    /// Fails if something of the user's would go with one of these tables.
-    pub(crate) fn check_all_ours(&self, tables: &[Table]) -> Result<()> {
+    /// Fails if something of the user's would go with one of the tables that are replaced.
+    pub(crate) fn check_all_ours(&self, live: &Layout) -> Result<()> {
         let is_theirs = |[owner, kind, name]: &&[String; 3]| {
             let is_field = |table: &Table| {
-                kind == "column"
-                    && table.fields.iter().any(|field| field.column == name.trim_start_matches('_'))
+                let mut definitions =
+                    (0..table.fields.len()).flat_map(|position| live.dialect.columns(table, position));
+                kind == "column" && definitions.any(|definition| definition.starts_with(&quote(name)))
             };
-            !name.starts_with(PREFIX) && tables.iter().any(|table| table.name == *owner && !is_field(table))
+            !name.starts_with(PREFIX)
+                && live.replaced.iter().any(|table| table.name == *owner && !is_field(table))
         };
         match self.0.iter().find(is_theirs) {
             None => Ok(()),
@@ -86,7 +88,8 @@ impl Catalog {
         }
         if rows_stay {
             if !is_same_schema(stored) {
-                self.extend(connection, &live).await?;
+                self.extend(connection, &old, &live).await?;
+                tracing::info!("the schema's changes need no rebuild, and are made in place");
             }
             return connection
                 .upsert(&live.state, &[record(MANIFEST_KEY, &manifest)])
@@ -96,11 +99,16 @@ impl Catalog {
         self.create_missing(connection, &old, stored).await?;
         if !is_same_schema(stored) {
             live.replace(old);
-            Parts::read(connection, live.dialect).await?.check_all_ours(&live.replaced)?;
+            Parts::read(connection, live.dialect).await?.check_all_ours(&live)?;
         }
+        let is_there: Vec<_> = live.tables().map(|table| self.is_ours(&table.name)).collect();
         let shadow = live.shadow();
-        for table in shadow.tables().filter(|_| !is_resumed) {
+        for (table, is_there) in shadow.tables().zip(is_there).filter(|_| !is_resumed) {
             connection.run(&table.create(shadow.dialect)).await?;
+            // Whoever may not read a table may not read its next rows either.
+            if let Some(statement) = shadow.dialect.seclude(table).filter(|_| is_there) {
+                connection.run(&statement).await?;
+            }
         }
         connection
             .upsert(&shadow.state, &[record(MANIFEST_KEY, &manifest)])
@@ -143,21 +151,40 @@ impl Catalog {
         Ok(())
     }
 
-    /// Adds the tables and columns that are not there. Indexes are seen to at every start.
-    async fn extend(&self, connection: &mut dyn Connection, live: &Layout) -> Result<()> {
-        let Parts(parts) = Parts::read(connection, live.dialect).await?;
+    /// Adds the tables and columns that are not there. New indexes are seen to at every start.
+    async fn extend(&self, connection: &mut dyn Connection, old: &Layout, live: &Layout) -> Result<()> {
+        let (Parts(parts), mut statements) =
+            (Parts::read(connection, live.dialect).await?, live.drop_indexes_of(&old.entities));
         for table in live.tables() {
-            if !self.is_ours(&table.name) {
-                connection.run(&table.create(live.dialect)).await?;
+            let Some(before) = old.tables().find(|before| before.name == table.name) else {
+                statements.extend((!self.is_ours(&table.name)).then(|| table.create(live.dialect)));
                 continue;
-            }
-            let is_missing = |position: &usize| {
-                !parts.contains(&[&table.name, "column", &table.fields[*position].column].map(String::from))
             };
-            for position in (0..table.fields.len()).filter(is_missing) {
-                let columns = live.dialect.columns(table, position).join(", ADD COLUMN ");
-                connection.run(&format!("ALTER TABLE {} ADD COLUMN {columns}", table.quoted())).await?;
+            for (position, Field { column, .. }) in table.fields.iter().enumerate() {
+                if !parts.contains(&[&table.name, "column", column].map(String::from)) {
+                    let columns = live.dialect.columns(table, position).join(", ADD COLUMN ");
+                    statements.push(format!("ALTER TABLE {} ADD COLUMN {columns}", table.quoted()));
+                } else if before.fields.iter().all(|field| field.column != *column) {
+                    // Where each change is a commit of its own, an empty one may be from a start that was cut short.
+                    let sql = format!(
+                        "SELECT id FROM {} WHERE {} IS NOT NULL LIMIT 1",
+                        table.quoted(),
+                        quote(column)
+                    );
+                    let used = Statement { sql, columns: vec![Kind::TEXT], ..Statement::default() };
+                    if live.dialect.has_transactional_ddl()
+                        || !connection.query(&used, &mut ByteBudget::unlimited()).await?.is_empty()
+                    {
+                        return Err(StoreError::Refused(format!(
+                            "the table `{}` already has a column `{column}` that chainwake did not create; rename that or the field",
+                            table.name
+                        )));
+                    }
+                }
             }
+        }
+        for statement in statements {
+            connection.run(&statement).await?;
         }
         Ok(())
     }

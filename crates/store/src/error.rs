@@ -10,7 +10,9 @@ pub enum StoreError {
     #[error("{0}")]
     Refused(String),
     /// There are no tables to read.
-    #[error("nothing has been indexed yet; run `chainwake sync` or `chainwake run`")]
+    #[error(
+        "nothing has been indexed yet; run `chainwake sync` or `chainwake run` (`dev` has a database of its own)"
+    )]
     NotIndexed,
     /// A read passed a limit of size or time.
     #[error("{0}")]

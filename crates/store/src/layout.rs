@@ -57,6 +57,8 @@ pub(crate) struct Layout {
     pub(crate) live: Option<Box<Layout>>,
     /// Until a rebuild to another schema has ended: the tables that are there in the place of some of these.
     pub(crate) replaced: Vec<Table>,
+    /// Drops the indexes that the other tables no longer have.
+    pub(crate) stale_indexes: Vec<String>,
     /// The names of those that are there as they should be.
     kept: Option<Vec<String>>,
 }
@@ -85,6 +87,7 @@ impl Layout {
             journal: Table::of_records("journal"),
             live: None,
             replaced: Vec::new(),
+            stale_indexes: Vec::new(),
             kept: None,
         }
     }
@@ -99,6 +102,7 @@ impl Layout {
             journal: self.journal.shadow(),
             live: Some(Box::new(self)),
             replaced: Vec::new(),
+            stale_indexes: Vec::new(),
             kept: None,
         }
     }
@@ -112,7 +116,22 @@ impl Layout {
         };
         let (kept, replaced): (Vec<_>, _) =
             old.entities.into_iter().chain([old.state, old.journal]).partition(is_kept);
+        self.stale_indexes = self.drop_indexes_of(&kept);
         (self.kept, self.replaced) = (Some(kept.into_iter().map(|table| table.name).collect()), replaced);
+    }
+
+    /// Drops each index of these tables, from an older schema, that this one lacks.
+    pub(crate) fn drop_indexes_of(&self, older: &[Table]) -> Vec<String> {
+        let names = |table: &Table| -> Vec<_> {
+            table.indexes.iter().map(|index| table.index_name(&index.fields)).collect()
+        };
+        let wanted: BTreeSet<_> = self.tables().flat_map(names).collect();
+        let drop = |table: &Table| {
+            let stale =
+                table.indexes.iter().filter(|index| !wanted.contains(&table.index_name(&index.fields)));
+            self.dialect.drop_indexes(table, &stale.collect::<Vec<_>>())
+        };
+        older.iter().flat_map(drop).collect()
     }
 
     /// Whether this one of its tables is there, to take the rows of a rebuild.

@@ -7,6 +7,7 @@
 mod adoption;
 mod backend;
 mod books;
+mod bypass;
 mod cache;
 mod catalog;
 mod commits;

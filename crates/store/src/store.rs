@@ -8,6 +8,7 @@ use tokio::runtime::Handle;
 
 use crate::adoption::Parts;
 use crate::backend::{Connection, Role};
+use crate::bypass::Bypass;
 use crate::cache::{Cache, id_of};
 use crate::catalog::{Catalog, Definition, parse_record, record};
 use crate::error::{Result, StoreError, WriteError};
@@ -92,7 +93,7 @@ impl Store {
         let (layout, is_new) =
             runtime.block_on(catalog.adopt(&mut *connection, live, definition, options))?;
         let mut store = Self::new(runtime, connection, layout, options.cache_bytes, is_new)?;
-        store.history = history;
+        (store.history, store.cache.writer.bypass) = (history, Bypass::to(database));
         for (id, entity) in definition.schema.iter() {
             let deferred = entity.indexes.iter().enumerate().filter(|(_, index)| !index.unique);
             store.deferred_indexes.extend(deferred.map(|(at, _)| (id, at)));
@@ -148,10 +149,11 @@ impl Store {
         let Some(live) = &layout.live else { return Ok(()) };
         let (kept, new): (Vec<_>, Vec<_>) =
             layout.tables().zip(live.tables()).partition(|(_, table)| live.keeps(table));
-        let statements = kept.iter().flat_map(|(shadow, table)| table.absorb(shadow, dialect)).collect();
+        let merges = kept.iter().flat_map(|(shadow, table)| table.absorb(shadow, dialect));
+        let statements = live.stale_indexes.iter().cloned().chain(merges).collect();
         let mut definitions: Vec<_> = kept.iter().map(|(shadow, _)| Table::drop(shadow)).collect();
         if !(new.is_empty() && live.replaced.is_empty()) {
-            Parts::of(&self.cache.writer.query(&Parts::list(dialect))?).check_all_ours(&live.replaced)?;
+            Parts::of(&self.cache.writer.query(&Parts::list(dialect))?).check_all_ours(live)?;
             definitions.extend(dialect.replace(&live.replaced.iter().collect::<Vec<_>>(), &new));
         }
         self.cache.writer.send(Batch { statements, definitions, commit: true, ..Batch::default() })?;

@@ -1,4 +1,4 @@
-//! The indexer's one connection. Writes run in the background while handlers go on, and a read
+//! The connection that writes. Writes run in the background while handlers go on, and a read
 //! waits for them, so it sees everything that was handed over, committed or not.
 
 use std::sync::Arc;
@@ -9,6 +9,7 @@ use tokio::runtime::Handle;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::backend::{ByteBudget, Connection, Role, Statement};
+use crate::bypass::Bypass;
 use crate::cache::id_of;
 use crate::catalog::record;
 use crate::commits::{STAMPS_KEY, Stamps};
@@ -43,6 +44,7 @@ pub(crate) struct Batch {
 pub(crate) struct Writer {
     runtime: Handle,
     session: Arc<Mutex<Session>>,
+    pub(crate) bypass: Bypass,
     /// The first failure. Nothing is read or written after it.
     failure: Option<StoreError>,
     waited: Duration,
@@ -68,12 +70,19 @@ impl Writer {
             stamps: Stamps::of_new_session(),
             failure: None,
         };
-        Self { runtime, session: Arc::new(Mutex::new(session)), failure: None, waited: Duration::ZERO }
+        Self {
+            runtime,
+            session: Arc::new(Mutex::new(session)),
+            bypass: Bypass::default(),
+            failure: None,
+            waited: Duration::ZERO,
+        }
     }
 
     /// Starts on a batch once the one before it is done.
     pub(crate) fn send(&mut self, batch: Batch) -> Result<()> {
         let mut session = self.idle_session()?;
+        self.bypass.note(&batch, !session.in_transaction);
         self.runtime.spawn(async move { session.failure = session.write(batch).await.err() });
         Ok(())
     }
@@ -82,6 +91,22 @@ impl Writer {
         let mut session = self.idle_session()?;
         let rows = self.wait_for(session.connection.query(statement, &mut ByteBudget::unlimited()));
         rows.map_err(|error| self.fail(error))
+    }
+
+    /// Runs a statement whose answer counts only for this one row, if that can spare a wait for the writes.
+    pub(crate) fn query_meanwhile(
+        &mut self,
+        entity: EntityId,
+        id: &str,
+        statement: &Statement,
+    ) -> Option<Vec<Row>> {
+        if !(self.is_busy() && self.bypass.serves(entity, id)) {
+            return None;
+        }
+        let started = Instant::now();
+        let rows = self.runtime.block_on(self.bypass.query(statement));
+        self.waited += started.elapsed();
+        rows
     }
 
     /// Waits until all that was sent is done.

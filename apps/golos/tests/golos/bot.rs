@@ -241,3 +241,13 @@ fn it_does_not_act_on_a_node_that_is_behind() {
     scene.telegram.press(ALICE, "en", yes(&offer));
     scene.hear("behind the chain");
 }
+
+#[test]
+fn an_error_of_a_proxy_is_not_taken_for_a_refusal() {
+    let store = TestStore::sqlite();
+    let scene = Scene::linked(Network::Golos, &store);
+    scene.world.node.set_spec(GrapheneSpec { loses_receipts: true, ..GrapheneSpec::default() });
+    scene.confirm(&scene.ask(UNFOLLOW, "these 12"));
+    scene.mine_until("It is in block");
+    assert_eq!((scene.world.chain.broadcasts().len(), scene.changes_since_linking()), (1, 12));
+}

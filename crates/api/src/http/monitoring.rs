@@ -43,12 +43,21 @@ async fn metrics(State(Server { api, .. }): State<Server>) -> impl IntoResponse 
 }
 
 async fn ready(State(Server { api, .. }): State<Server>) -> (StatusCode, String) {
-    let Ok(chains) = api.chains().await else {
+    // A rebuild that has stopped will never bring the live tables up to date.
+    let chains = async {
+        let mut snapshot = api.reader().await?.snapshot(usize::MAX).await?;
+        let stopped = snapshot.rebuilding_chains().await?.into_iter().filter(|chain| chain.stalled);
+        snapshot.chains().await.map(|live| live.into_iter().chain(stopped).collect::<Vec<_>>())
+    };
+    let Ok(chains) = chains.await else {
         return (StatusCode::SERVICE_UNAVAILABLE, "waiting for the database\n".into());
     };
     let waiting: Vec<_> = chains.iter().filter(|chain| !chain.is_ready()).map(|chain| &*chain.name).collect();
     match waiting.is_empty() {
         true => (StatusCode::OK, "ready\n".into()),
-        false => (StatusCode::SERVICE_UNAVAILABLE, format!("waiting for {}\n", waiting.join(", "))),
+        false => (
+            StatusCode::SERVICE_UNAVAILABLE,
+            format!("waiting for {}; the status page at / says why\n", waiting.join(", ")),
+        ),
     }
 }

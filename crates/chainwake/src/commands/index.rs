@@ -6,6 +6,7 @@ use anyhow::Result;
 use chainwake_engine::{Error, Indexer, Options, Until};
 use chainwake_store::StoreOptions;
 use tokio::runtime::Handle;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{load, on_handler_thread, serve, stop_signal};
 use crate::ProjectFiles;
@@ -46,11 +47,16 @@ pub(super) async fn index(
         Options { until, batch_blocks: indexing.batch_size.unwrap_or(u64::MAX), store, ..Options::default() };
     let indexer = Indexer::new(project, options, Handle::current(), stop.clone());
     let progress = indexer.progress();
-    // A process that waits for another indexer to end leaves this to that one.
+    // A process that stands by leaves this to the one that indexes.
     let work_beside = async {
         if let Some((work, services)) = files.app.as_ref().and_then(|app| app.worker.as_ref()).zip(services) {
-            progress.clone().wait_for(|progress| !progress.chains.is_empty()).await.map(drop).ok();
-            tokio::spawn(work(services)).await??;
+            let mut progress = progress.clone();
+            while progress.wait_for(|progress| !progress.chains.is_empty()).await.is_ok() {
+                tokio::select! {
+                    outcome = AbortOnDropHandle::new(tokio::spawn(work(services.clone()))) => { outcome??; break }
+                    _ = progress.wait_for(|progress| progress.chains.is_empty()) => {}
+                }
+            }
         }
         std::future::pending::<Result<()>>().await
     };

@@ -85,7 +85,9 @@ async fn on_handler_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 
 
 async fn load(files: &ProjectFiles) -> Result<Project> {
     let files = files.clone();
-    on_handler_thread(move || files.load(true)).await?
+    let project = on_handler_thread(move || files.load(true)).await??;
+    crate::project::warn_of_unused_types(&project.definition);
+    Ok(project)
 }
 
 /// Prints a line of a command's result. A reader that has left, such as `head`, is no error.

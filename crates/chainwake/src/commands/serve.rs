@@ -56,9 +56,11 @@ pub(super) async fn start(
         server.host,
         server.port.or(environment.number(&["GQL_PORT", "GRAPHQL_SERVER_PORT"])?).unwrap_or(DEFAULT_PORT),
     );
-    let listener = TcpListener::bind((host, port))
-        .await
-        .with_context(|| format!("cannot listen on {host}:{port}; choose another with --port"))?;
+    let listener = TcpListener::bind((host, port)).await.with_context(|| {
+        format!(
+            "cannot listen on {host}:{port}; is chainwake already running? If not, choose another with --port"
+        )
+    })?;
     // Each subscriber is a file, and many systems start a process with room for about a thousand.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     tracing::info!("serving the status page at http://{}/", listener.local_addr()?);

@@ -119,7 +119,8 @@ impl Document {
                 variable.split_once(":-").map_or((variable, None), |(name, default)| (name, Some(default)));
             let value = self.environment.get(name).or(default.map(str::to_owned));
             text += &value.ok_or_else(|| {
-                format!("the variable {name} is not set; add `{name}=…` to .env or the environment")
+                let or = if name == "RPC_URL" { ", or use --rpc URL" } else { "" };
+                format!("the variable {name} is not set; add `{name}=…` to .env or the environment{or}")
             })?;
             text += rest;
         }

@@ -53,7 +53,7 @@ struct Declared {
 impl ProjectFiles {
     /// The folder's config, or else the one that is compiled in.
     pub(crate) fn config(&self) -> Result<Config> {
-        let advice = "`chainwake init DIR` makes a project";
+        let advice = "name the project's folder after the command, or make one with `chainwake init DIR`";
         ensure!(self.has_config(), "there is no {CONFIG_FILE} in {}; {advice}", self.directory.display());
         let text = match self.app.as_ref().and_then(|app| app.config).filter(|_| !self.has(CONFIG_FILE)) {
             Some(built_in) => built_in.to_owned(),
@@ -198,6 +198,22 @@ impl ProjectFiles {
         let script = Script::load(&self.directory, HANDLERS_FILE, names.clone(), Limits::default())?;
         let code = script.code();
         Ok((Arc::new(script), code))
+    }
+}
+
+/// A type that nothing names has most likely lost its `@entity`.
+pub(crate) fn warn_of_unused_types(definition: &Definition) {
+    let words = || definition.schema_text.split(|letter: char| !letter.is_alphanumeric());
+    for object in definition
+        .schema
+        .objects
+        .iter()
+        .filter(|object| words().filter(|word| *word == object.name).count() == 1)
+    {
+        tracing::warn!(
+            "{SCHEMA_FILE}: the type {} is not used; to give it a table, add `@entity`",
+            object.name
+        );
     }
 }
 

@@ -13,6 +13,8 @@ on_every_store!(
     what_only_adds_is_added_in_place,
     a_rebuild_that_fails_or_is_killed_leaves_the_old_tables,
     what_users_have_built_is_never_dropped,
+    a_new_field_does_not_take_over_a_users_column,
+    an_index_can_come_and_go_over_long_values,
 );
 
 /// Gives accounts a field that no old row has.
@@ -140,7 +142,8 @@ fn what_users_have_built_is_never_dropped(store: &TestStore) {
     store.sql("CREATE INDEX mine ON account (id)");
     let is_postgres = matches!(store, TestStore::Postgres(_));
     if is_postgres {
-        store.sql("GRANT SELECT ON account TO pg_monitor");
+        store.sql("GRANT SELECT (id) ON account TO pg_monitor; GRANT INSERT ON account TO pg_monitor");
+        store.sql("ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO PUBLIC");
     }
     let message = count_changes(&project).fail(&["sync"]);
     assert!(message.contains("`account`, and your index `mine` would go"), "{message}");
@@ -155,8 +158,35 @@ fn what_users_have_built_is_never_dropped(store: &TestStore) {
     project.succeed(&["sync"]);
     assert_eq!(store.column("SELECT id FROM holders").len(), chain.balances().len());
     assert!(store.tables().contains(&"theirs".into()));
-    assert!(
-        !is_postgres
-            || store.column("SELECT has_table_privilege('pg_monitor', 'account', 'SELECT')") == ["t"]
-    );
+    if is_postgres {
+        let rights = "SELECT has_column_privilege('pg_monitor', 'account', 'id', 'SELECT'), has_table_privilege('pg_monitor', 'account', 'INSERT'),
+            has_table_privilege('pg_monitor', 'account', 'SELECT')";
+        assert_eq!(store.sql(rights)[0], ["t", "t", "f"].map(|flag| Some(flag.to_owned())));
+    }
+}
+
+fn a_new_field_does_not_take_over_a_users_column(store: &TestStore) {
+    let (project, _chain, _node) = Project::on_chain_of(20);
+    let project = project.on(store);
+    project.succeed(&["sync"]);
+    store.sql("ALTER TABLE account ADD COLUMN note text");
+    store.sql("UPDATE account SET note = 'mine'");
+    let message = project.replace("schema.graphql", "balance:", "note: String balance:").fail(&["sync"]);
+    assert!(message.contains("already has a column `note`"), "{message}");
+}
+
+fn an_index_can_come_and_go_over_long_values(store: &TestStore) {
+    let (project, _chain, _node) = Project::on_chain_of(20);
+    let long = "Array.from({ length: 150 }, (_, at) => keccak256(textToHex(event.id + at))).join()";
+    let project = project.on(store);
+    project.replace("handlers.ts", "on, type", "on, keccak256, textToHex, type").succeed(&["sync"]);
+    project.replace("schema.graphql", "to: String! @index", "to: String!");
+    project.replace("handlers.ts", "      to,", &format!("to: {long},")).succeed(&["sync"]);
+    assert_eq!(store.index_count("transfer"), 1);
+    for (old, new, indexes) in
+        [("to: String!", "to: String! @index", 2), ("from: String! @index", "from: String!", 1)]
+    {
+        assert!(project.replace("schema.graphql", old, new).succeed(&["sync"]).stderr.contains("in place"));
+        assert_eq!(store.index_count("transfer"), indexes);
+    }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 
 use super::node::legacy_call;
 use super::{Node, Properties};
-use crate::rpc::{Cause, Failure, Member, Pool};
+use crate::rpc::{Call, Cause, Failure, Member, Pool};
 
 /// Asks the nodes of one chain.
 #[derive(Clone)]
@@ -32,22 +32,28 @@ impl Client {
 
     /// An account as the node describes it, or null.
     pub async fn account(&self, name: &str) -> Result<Json, CallError> {
-        Ok(self.call(("database_api", "condenser_api.get_accounts"), json!([[name]])).await?[0].clone())
+        let (member, call) =
+            self.prepare(("database_api", "condenser_api.get_accounts"), json!([[name]])).await?;
+        Ok(self.explain(&member, member.node.endpoint.call::<Json>(&call).await)?.unwrap_or_default()[0]
+            .clone())
     }
 
-    /// Hands over a signed transaction. That it is taken does not put it in a block.
+    /// Hands over a signed transaction, once. That it is taken does not put it in a block.
     pub async fn broadcast(&self, transaction: &Json) -> Result<(), CallError> {
-        self.call(("network_broadcast_api", "condenser_api.broadcast_transaction"), json!([transaction]))
-            .await
-            .map(drop)
+        let method = ("network_broadcast_api", "condenser_api.broadcast_transaction");
+        let (member, call) = self.prepare(method, json!([transaction])).await?;
+        self.explain(&member, member.node.endpoint.submit(&call).await)?.map_err(CallError::Refused)
     }
 
-    async fn call(&self, method: (&str, &'static str), arguments: Json) -> Result<Json, CallError> {
+    async fn prepare(
+        &self,
+        method: (&str, &'static str),
+        arguments: Json,
+    ) -> Result<(Arc<Member<Node>>, Call), CallError> {
         let member = self.0.pick(None).await;
         let network = self.explain(&member, member.node.network().await);
         let network = network.map_err(|error| CallError::Unanswered(error.to_string()))?;
-        let result = member.node.endpoint.call(&legacy_call(network, method, arguments)).await;
-        self.explain(&member, result.map(Option::unwrap_or_default))
+        Ok((member, legacy_call(network, method, arguments)))
     }
 
     fn explain<T>(&self, member: &Member<Node>, outcome: Result<T, Failure>) -> Result<T, CallError> {

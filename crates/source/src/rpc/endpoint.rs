@@ -145,6 +145,19 @@ impl Endpoint {
         }
     }
 
+    /// Sends a transaction, only once. The inner error is the chain's own refusal.
+    pub(crate) async fn submit(&self, call: &Call) -> Result<Result<(), String>, Failure> {
+        let reply = self.exchange(&[call], false).await.and_then(|(body, _)| parse::<Reply<Json>>(&body));
+        let is_verdict =
+            reply.as_ref().is_ok_and(|reply| reply.error.as_ref().is_some_and(ErrorReply::is_verdict));
+        match reply.and_then(|reply| reply.into_result(false)).map_err(|failure| self.explain(call, failure))
+        {
+            Err(failure) if is_verdict => Ok(Err(failure.message)),
+            Err(failure) => Err(Failure::new(Cause::Unavailable, failure.message)),
+            Ok(_) => Ok(Ok(())),
+        }
+    }
+
     /// The result of each call, in as few requests as the node takes. One failure fails them all.
     pub(crate) async fn batch<T: DeserializeOwned>(&self, calls: &[Call]) -> Result<Vec<Option<T>>, Failure> {
         let chunks =

@@ -98,6 +98,13 @@ impl ErrorReply {
             || is_of_the_code && (message.contains("revert") || self.classify().cause == Cause::Refused)
     }
 
+    /// Whether a Graphene chain has judged a transaction. Any other error may come from a proxy that passed it on.
+    pub(super) fn is_verdict(&self) -> bool {
+        let has_code = self.0["code"].as_i64().is_some_and(|code| (-32006..=-32002).contains(&code));
+        (has_code || self.message().to_lowercase().contains("assert"))
+            && self.classify().cause == Cause::Refused
+    }
+
     pub(super) fn classify(&self) -> Failure {
         const RATE_LIMITED: &[&str] = &[
             "rate limit",

@@ -126,6 +126,19 @@ pub(crate) trait Dialect: Send + Sync {
         indexes.iter().map(|index| table.create_index(index)).collect()
     }
 
+    /// Drops those that are there.
+    fn drop_indexes(&self, table: &Table, indexes: &[&Index]) -> Vec<String> {
+        indexes
+            .iter()
+            .map(|index| format!("DROP INDEX IF EXISTS {}", table.index_name(&index.fields)))
+            .collect()
+    }
+
+    /// Takes back the rights that the database gives others to a new table.
+    fn seclude(&self, _: &Table) -> Option<String> {
+        None
+    }
+
     /// Sets columns of `table` from the rows of `source` that meet the condition.
     fn update_from(&self, table: &str, source: &str, columns: &[String], condition: &str) -> String {
         let set: Vec<_> = columns.iter().map(|column| format!("{column} = {source}.{column}")).collect();

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use chainwake_schema::{EntityId, Row};
 
 pub(crate) use self::table::{TableCache, id_of, unique_key};
+use self::uncached::successor;
 use crate::Book;
 use crate::error::Result;
 use crate::layout::Layout;
@@ -59,18 +60,24 @@ impl Cache {
     fn fetch(&mut self, entity: EntityId, id: &str) -> Result<Option<Row>> {
         self.maintain()?;
         let before = self.tables[entity.0].bytes;
-        self.scan_page(entity)?;
         let table = self.layout.table(entity);
-        let next = self.writer.query(&table.scan(self.layout.dialect, id, table.fields.len(), 1))?.pop();
-        let cache = &mut self.tables[entity.0];
-        let found = next.clone().filter(|row| id_of(row) == id);
+        let statement = table.scan(self.layout.dialect, id, table.fields.len(), 1);
+        let (next, gap_end) = match self.writer.query_meanwhile(entity, id, &statement) {
+            Some(mut rows) => (rows.pop(), Some(successor(id))),
+            None => {
+                self.scan_page(entity)?;
+                let next = self.writer.query(&statement)?.pop();
+                (next.clone(), next.map(|row| id_of(&row).to_owned()))
+            }
+        };
+        let (cache, found) = (&mut self.tables[entity.0], next.filter(|row| id_of(row) == id));
         match &found {
             Some(row) => {
                 cache.is_reread = true;
                 cache.load(row.clone(), self.clock);
             }
             None if cache.is_complete() => {}
-            None => cache.uncached.add_gap(id, next.as_ref().map(id_of)),
+            None => cache.uncached.add_gap(id, gap_end.as_deref()),
         }
         self.bytes_since_tick += cache.bytes - before;
         Ok(found)

@@ -47,7 +47,7 @@ impl Gap {
 }
 
 /// The smallest id after this one. No id holds NUL.
-fn successor(id: &str) -> String {
+pub(super) fn successor(id: &str) -> String {
     format!("{id}\u{1}")
 }
 

@@ -27,6 +27,8 @@ pub struct GrapheneSpec {
     pub lag: u64,
     /// The probability that a call finds the node busy, and that a block which is there comes as null.
     pub faults: f64,
+    /// A proxy passes each transaction on, and then reports a timeout.
+    pub loses_receipts: bool,
     /// Words that become other bytes in a reply over HTTP, so that it can hold what JSON should not.
     pub replacements: &'static [(&'static str, &'static [u8])],
 }
@@ -97,6 +99,10 @@ impl Node {
             tokio::time::sleep(spec.latency).await;
         }
         let reply = |call: &Json, outcome: Result<String, String>| match outcome {
+            Ok(_) if spec.loses_receipts && call.to_string().contains("broadcast_transaction") => {
+                json!({ "id": call["id"], "error": { "code": -32603, "message": "upstream timed out" } })
+                    .to_string()
+            }
             Ok(result) => format!(r#"{{"jsonrpc":"2.0","id":{},"result":{result}}}"#, call["id"]),
             Err(message) => {
                 json!({ "jsonrpc": "2.0", "id": call["id"], "error": { "code": -32003, "message": message } })

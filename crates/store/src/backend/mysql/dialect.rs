@@ -1,5 +1,6 @@
 //! The spellings of MySQL and MariaDB.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use chainwake_schema::{Index, Kind, Placement, Scalar, Value};
@@ -47,6 +48,28 @@ fn index_columns(table: &Table, index: &Index) -> String {
     index.fields.iter().map(part).collect::<Vec<_>>().join(", ")
 }
 
+/// MySQL has no `IF EXISTS` for an index, so `clauses` gives one for an index that is there and one for an
+/// index that is not. One statement for all of them reads the table once.
+fn alter_indexes(table: &Table, indexes: &[&Index], clauses: fn(&str, &str) -> String) -> Vec<String> {
+    let change = |index: &&Index| {
+        // It has to stay right when the table is renamed.
+        let (columns, table) = (index_columns(table, index), &table.name);
+        let name = format!("_chainwake_{:08x}", crc32fast::hash(columns.as_bytes()));
+        let known = format!(
+            "information_schema.statistics WHERE table_schema = DATABASE() AND table_name = '{table}' AND index_name = '{name}'"
+        );
+        format!("IF(EXISTS (SELECT 1 FROM {known}), {})", clauses(&name, &columns))
+    };
+    let changes: BTreeSet<_> = indexes.iter().map(change).collect();
+    let statement = format!(
+        "SET @changes = CONCAT_WS(', ', {}); SET @changes = IF(@changes = '', 'DO 0', CONCAT('ALTER TABLE {} ', @changes));
+         PREPARE changes FROM @changes; EXECUTE changes",
+        Vec::from_iter(changes).join(", "),
+        table.quoted()
+    );
+    if indexes.is_empty() { Vec::new() } else { vec![statement] }
+}
+
 impl Dialect for MySqlDialect {
     fn begin(&self, role: Role) -> &'static str {
         match role {
@@ -75,6 +98,7 @@ impl Dialect for MySqlDialect {
     fn list_parts(&self) -> &'static str {
         "SELECT table_name, 'column', column_name FROM information_schema.columns WHERE table_schema = DATABASE()
          UNION ALL SELECT table_name, 'index', index_name FROM information_schema.statistics WHERE table_schema = DATABASE() AND index_name <> 'PRIMARY'
+         UNION ALL SELECT table_name, 'constraint', constraint_name FROM information_schema.table_constraints WHERE table_schema = DATABASE() AND constraint_type IN ('CHECK', 'FOREIGN KEY')
          UNION ALL SELECT event_object_table, 'trigger', trigger_name FROM information_schema.triggers WHERE event_object_schema = DATABASE()
          UNION ALL SELECT referenced_table_name, 'foreign key of', table_name FROM information_schema.key_column_usage WHERE referenced_table_schema = DATABASE()"
     }
@@ -132,27 +156,12 @@ impl Dialect for MySqlDialect {
         &OPTIONS
     }
 
-    /// MySQL has no `IF NOT EXISTS` for an index. One statement for all of them reads the table once.
     fn create_indexes(&self, table: &Table, indexes: &[&Index]) -> Vec<String> {
-        let addition = |index: &&Index| {
-            // It has to stay right when the table is renamed.
-            let (columns, table) = (index_columns(table, index), &table.name);
-            let name = format!("_chainwake_{:08x}", crc32fast::hash(columns.as_bytes()));
-            let known = format!(
-                "information_schema.statistics WHERE table_schema = DATABASE() AND table_name = '{table}' AND index_name = '{name}'"
-            );
-            format!("IF(EXISTS (SELECT 1 FROM {known}), NULL, 'ADD INDEX {name} ({columns})')")
-        };
-        let mut additions: Vec<_> = indexes.iter().map(addition).collect();
-        additions.sort();
-        additions.dedup();
-        let statement = format!(
-            "SET @added = CONCAT_WS(', ', {}); SET @added = IF(@added = '', 'DO 0', CONCAT('ALTER TABLE {} ', @added));
-             PREPARE added FROM @added; EXECUTE added",
-            additions.join(", "),
-            table.quoted()
-        );
-        if indexes.is_empty() { Vec::new() } else { vec![statement] }
+        alter_indexes(table, indexes, |name, columns| format!("NULL, 'ADD INDEX {name} ({columns})'"))
+    }
+
+    fn drop_indexes(&self, table: &Table, indexes: &[&Index]) -> Vec<String> {
+        alter_indexes(table, indexes, |name, _| format!("'DROP INDEX {name}', NULL"))
     }
 
     fn update_from(&self, table: &str, source: &str, columns: &[String], condition: &str) -> String {

@@ -8,6 +8,8 @@ use crate::layout::Table;
 /// A B-tree entry holds about 2,700 bytes.
 const MAX_BTREE_KEY_BYTES: usize = 2400;
 
+const GRANTEE: &str = "CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END";
+
 pub(super) struct PostgresDialect;
 
 fn type_name(kind: &Kind) -> String {
@@ -21,6 +23,20 @@ fn type_name(kind: &Kind) -> String {
         _ => return kind.flat_items().map_or("jsonb".into(), |item| type_name(&item.kind) + "[]"),
     };
     name.into()
+}
+
+/// An index on the first column alone, of a kind that takes any length. It keeps the name, so it is not built again.
+fn index_long_values(table: &Table, index: &Index) -> String {
+    let method = match table.fields[index.fields[0]].ty.kind {
+        Kind::Scalar(Scalar::String) => "spgist",
+        Kind::Scalar(Scalar::Bytes) => "hash",
+        _ => "btree",
+    };
+    let (name, column) = (table.index_name(&index.fields), table.column(index.fields[0]));
+    format!(
+        "CREATE INDEX {name} ON {} USING {method} ({column}); COMMENT ON INDEX {name} IS 'for long values'",
+        table.quoted()
+    )
 }
 
 impl Dialect for PostgresDialect {
@@ -56,6 +72,8 @@ impl Dialect for PostgresDialect {
              UNION ALL SELECT indrelid, 'index', relname FROM pg_index JOIN pg_class ON pg_class.oid = indexrelid
              UNION ALL SELECT tgrelid, 'trigger', tgname FROM pg_trigger WHERE NOT tgisinternal
              UNION ALL SELECT unnest(ARRAY[conrelid, confrelid]), 'constraint', conname FROM pg_constraint WHERE contype IN ('c', 'f')
+             UNION ALL SELECT refobjid, 'materialized view', relname FROM pg_depend JOIN pg_rewrite ON objid = pg_rewrite.oid
+                 JOIN pg_class ON pg_class.oid = ev_class WHERE relkind = 'm'
              UNION ALL SELECT oid, 'row security of', relname FROM pg_class WHERE relrowsecurity
              UNION ALL SELECT prrelid, 'publication', pubname FROM pg_publication_rel JOIN pg_publication ON pg_publication.oid = prpubid
          ) AS parts (owner, kind, name) ON owner = pg_class.oid WHERE relnamespace = to_regnamespace(quote_ident(current_schema()))"
@@ -69,16 +87,19 @@ impl Dialect for PostgresDialect {
         let mut statements: Vec<_> = pairs.iter().flat_map(build).collect();
         statements.push("SET LOCAL lock_timeout = 3000; LOCK TABLE _chainwake_state".into());
         for (shadow, live) in pairs {
-            let (name, rename) =
-                (live.quoted(), format!("ALTER TABLE {} RENAME TO {}", shadow.quoted(), live.quoted()));
+            let (name, next) = (live.quoted(), shadow.quoted());
+            let rename = format!("ALTER TABLE {next} RENAME TO {name}");
             statements.push(match old.iter().any(|table| table.name == live.name) {
                 false => rename,
                 true => format!(
                     "DO $$ DECLARE step text; steps text[] := ARRAY(
                          SELECT format('CREATE OR REPLACE VIEW %s %s AS %s', oid::regclass, 'WITH (' || array_to_string(reloptions, ', ') || ')', pg_get_viewdef(oid))
                          FROM pg_class WHERE relkind = 'v' AND oid IN (SELECT ev_class FROM pg_rewrite JOIN pg_depend ON objid = pg_rewrite.oid WHERE refobjid = '{name}'::regclass)
-                         UNION ALL SELECT format('GRANT %s ON {name} TO %s', privilege_type, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
-                         FROM pg_class, aclexplode(relacl) WHERE oid = '{name}'::regclass);
+                         UNION ALL SELECT format('GRANT %s %s ON {name} TO %s %s', privilege_type, part, {GRANTEE}, CASE WHEN is_grantable THEN 'WITH GRANT OPTION' END)
+                         FROM (SELECT NULL, relacl FROM pg_class WHERE oid = '{name}'::regclass
+                             UNION ALL SELECT format('(%I)', attname), attacl FROM pg_attribute WHERE attrelid = '{name}'::regclass
+                                 AND attname IN (SELECT attname FROM pg_attribute WHERE attrelid = '{next}'::regclass)
+                         ) AS rights (part, list), aclexplode(list));
                      BEGIN ALTER TABLE {name} RENAME TO _chainwake_replaced; {rename};
                          FOREACH step IN ARRAY steps LOOP EXECUTE step; END LOOP; DROP TABLE _chainwake_replaced;
                      END $$"
@@ -93,13 +114,22 @@ impl Dialect for PostgresDialect {
         statements.into_iter().chain(old.iter().filter(is_gone).map(|table| table.drop())).collect()
     }
 
+    fn seclude(&self, table: &Table) -> Option<String> {
+        let name = table.quoted();
+        Some(format!(
+            "DO $$ DECLARE other text; BEGIN
+                 FOR other IN SELECT DISTINCT {GRANTEE} FROM pg_class, aclexplode(relacl) WHERE oid = '{name}'::regclass AND grantee <> relowner
+                 LOOP EXECUTE 'REVOKE ALL ON {name} FROM ' || other; END LOOP;
+             END $$"
+        ))
+    }
+
     fn column_type(&self, kind: &Kind) -> String {
         let name = type_name(kind);
         if name.starts_with("text") { name + " COLLATE \"C\"" } else { name }
     }
 
-    /// A B-tree cannot hold long values. When the first one comes, the index becomes one on its first
-    /// column, of a kind that can. It keeps its name, so it is not built again.
+    /// A B-tree cannot hold long values, so it is replaced when the first one comes.
     fn make_room(&self, table: &Table, rows: &[Row]) -> Vec<String> {
         let key_size = |index: &Index, row: &Row| {
             index.fields.iter().map(|field| 16 + row[*field].payload_size()).sum::<usize>()
@@ -108,18 +138,12 @@ impl Dialect for PostgresDialect {
             !index.unique && rows.iter().any(|row| key_size(index, row) > MAX_BTREE_KEY_BYTES)
         };
         let replace = |index: &Index| {
-            let method = match table.fields[index.fields[0]].ty.kind {
-                Kind::Scalar(Scalar::String) => "spgist",
-                Kind::Scalar(Scalar::Bytes) => "hash",
-                _ => "btree",
-            };
-            let (name, column) = (table.index_name(&index.fields), table.column(index.fields[0]));
+            let name = table.index_name(&index.fields);
             format!(
                 "DO $$ BEGIN IF obj_description(to_regclass('{name}'), 'pg_class') IS NULL THEN
-                     DROP INDEX IF EXISTS {name}; CREATE INDEX {name} ON {} USING {method} ({column});
-                     COMMENT ON INDEX {name} IS 'for long values';
+                     DROP INDEX IF EXISTS {name}; {};
                  END IF; END $$",
-                table.quoted()
+                index_long_values(table, index)
             )
         };
         table.indexes.iter().filter(overflows).map(replace).collect()
@@ -129,7 +153,11 @@ impl Dialect for PostgresDialect {
     fn create_indexes(&self, table: &Table, indexes: &[&Index]) -> Vec<String> {
         let create = |index: &&Index| {
             let (name, create) = (table.index_name(&index.fields), table.create_index(index));
-            format!("DO $$ BEGIN IF to_regclass('{name}') IS NULL THEN {create}; END IF; END $$")
+            format!(
+                "DO $$ BEGIN IF to_regclass('{name}') IS NULL THEN {create}; END IF;
+                 EXCEPTION WHEN program_limit_exceeded THEN {}; END $$",
+                index_long_values(table, index)
+            )
         };
         indexes.iter().map(create).collect()
     }

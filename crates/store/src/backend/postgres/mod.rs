@@ -138,7 +138,7 @@ impl Postgres {
         let client = Arc::new(client);
         if matches!(role, Role::Writer) {
             if !client.query_one_scalar::<bool, _>(TAKE_LOCK, &[]).await? {
-                // That takes the same role, or the right to signal it.
+                // That takes the same role, or the rights to see and signal it.
                 if client.execute(EVICT_FROZEN_WRITER, &[]).await.is_ok_and(|ended| ended > 0) {
                     tracing::warn!(
                         "the indexer that holds the database has gone silent, so its connection is ended"
@@ -298,7 +298,13 @@ impl From<tokio_postgres::Error> for StoreError {
             let message = format!("PostgreSQL: {}", describe(&error));
             return if may_pass { Self::Unavailable(message) } else { Self::Refused(message) };
         };
-        let message = format!("PostgreSQL: {}", report.message());
+        // Other details may quote rows.
+        let dependants =
+            report.detail().filter(|_| *report.code() == SqlState::DEPENDENT_OBJECTS_STILL_EXIST);
+        let message = format!(
+            "PostgreSQL: {}",
+            [report.message()].into_iter().chain(dependants).collect::<Vec<_>>().join(": ")
+        );
         match &report.code().code()[..2] {
             _ if *report.code() == SqlState::QUERY_CANCELED => Self::too_slow(),
             // Connection, rollback, resources, operator and system; a lock that stays held; and a standby that is not yet promoted.

@@ -10,9 +10,9 @@ chains:
     rpc:
       - url: ${ENVIO_BENCH_RPC:-http://127.0.0.1:8545}
         for: sync
-        # Faster here than the default of 10,000, and never refused by the node with caps.
-        initial_block_interval: 300
-        interval_ceiling: 300
+        # On a busy chain 300 is faster than the default of 10,000, and never refused by the node with caps.
+        initial_block_interval: ${ENVIO_BENCH_RANGE:-300}
+        interval_ceiling: ${ENVIO_BENCH_RANGE:-300}
     contracts:
       - name: Token
         address: "${ENVIO_BENCH_TOKEN:-0x0000000000000000000000000000000000000001}"

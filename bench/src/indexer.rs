@@ -122,6 +122,7 @@ fn prepare_envio(
             ("ENVIO_PG_DATABASE", database),
             ("ENVIO_BENCH_RPC", &node.url()),
             ("ENVIO_BENCH_TOKEN", &chain.token(0)),
+            ("ENVIO_BENCH_RANGE", if workload == Workload::Sparse { "10000000" } else { "300" }),
             ("ENVIO_BENCH_END", &workload.last_block().to_string()),
         ]);
         command

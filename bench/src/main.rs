@@ -46,6 +46,8 @@ struct Options {
 enum Command {
     /// Time slow calls, a factory, batches, a project without code and a restart with a cold cache
     Handlers,
+    /// Time Rust handlers and a project without code, beside a bare COPY
+    Floor,
     /// Time the scan of a simulated Golos, and its ratings page
     Golos {
         #[arg(long, default_value_t = 1_300_000)]
@@ -84,6 +86,7 @@ fn main() -> Result<()> {
         Some(Command::Golos { blocks, latency, stores }) => {
             return scenarios::golos::run(blocks, latency, &stores);
         }
+        Some(Command::Floor) => return scenarios::floor::run(),
         Some(Command::Abuse) => return scenarios::abuse::run(),
         Some(Command::Head) => return scenarios::head::run(),
         Some(Command::Rebuild) => return scenarios::rebuild::run(),

@@ -64,37 +64,44 @@ pub(crate) fn print(rows: &[Row]) {
 
 /// A ratio is printed only if both of its sides ran. Targets are set for PostgreSQL alone.
 fn print_targets(row: &Row, rows: &[Row]) {
-    let rate_over = |workload, indexer, store| {
-        let other =
-            rows.iter().find(|it| (it.workload, it.indexer, it.store) == (workload, indexer, store))?;
-        Some(row.rate() / other.rate())
+    let find = |workload, indexer, store| {
+        rows.iter().find(|it| (it.workload, it.indexer, it.store) == (workload, indexer, store))
     };
-    let line = |figure: String, target: &str, met: bool| {
-        let has_target = row.store == Store::Postgres && row.workload != Workload::NoTimestamps;
-        let (target, verdict) =
-            if has_target { (target, if met { "yes" } else { "**no**" }) } else { ("none", "") };
+    let line = |figure: String, target: String, met: bool| {
+        let (target, verdict) = if row.store == Store::Postgres {
+            (&*target, if met { "yes" } else { "**no**" })
+        } else {
+            ("none", "")
+        };
         println!("| {} | {figure} | {target} | {verdict} |", row.label());
     };
-    let memory = |limit: f64| {
-        let peak = row.peak_megabytes();
-        line(format!("{peak:.0} MB"), &format!("at most {limit} MB"), peak <= limit);
+    let (times_envio, megabytes, share_of_balances) = match row.workload {
+        Workload::Balances => (Some(5.0), Some(200.0), None),
+        Workload::NoTimestamps => (Some(4.0), None, None),
+        Workload::SlowNode => (Some(3.0), None, None),
+        Workload::Large => (None, Some(300.0), Some(70.0)),
+        Workload::ManyAccounts => (None, Some(400.0), Some(50.0)),
+        Workload::Sparse => (None, None, None),
     };
-    if let Some(ratio) = rate_over(row.workload, Indexer::Envio, Store::Postgres) {
-        line(format!("{ratio:.2}x Envio's rate"), "at least 3x", ratio >= 3.0);
+    let envio = find(row.workload, Indexer::Envio, Store::Postgres);
+    if let Some((envio, least)) = envio.zip(times_envio) {
+        let ratio = row.rate() / envio.rate();
+        line(format!("{ratio:.2}x Envio's rate"), format!("at least {least}x"), ratio >= least);
     }
-    match row.workload {
-        Workload::Balances => memory(200.0),
-        Workload::Large => {
-            memory(300.0);
-            if let Some(ratio) = rate_over(Workload::Balances, row.indexer, row.store) {
-                line(
-                    format!("{:.0}% of its rate on `balances`", ratio * 100.0),
-                    "at least 70%",
-                    ratio >= 0.7,
-                );
-            }
-        }
-        Workload::NoTimestamps | Workload::SlowNode => {}
+    if let Some(envio) = envio.filter(|_| row.workload == Workload::Sparse) {
+        let [ours, theirs] = [row, envio].map(|row| row.median(|run| run.rpc_calls as f64));
+        line(format!("{ours} RPC calls"), format!("at most Envio's {theirs}"), ours <= theirs);
+    }
+    if let Some(most) = megabytes {
+        line(
+            format!("{:.0} MB", row.peak_megabytes()),
+            format!("at most {most} MB"),
+            row.peak_megabytes() <= most,
+        );
+    }
+    if let Some((balances, least)) = find(Workload::Balances, row.indexer, row.store).zip(share_of_balances) {
+        let share = 100.0 * row.rate() / balances.rate();
+        line(format!("{share:.0}% of its rate on `balances`"), format!("at least {least}%"), share >= least);
     }
 }
 

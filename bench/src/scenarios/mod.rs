@@ -1,6 +1,7 @@
 //! Measurements on PostgreSQL other than a backfill's speed. Each prints a table of its own.
 
 pub(crate) mod abuse;
+pub(crate) mod floor;
 pub(crate) mod golos;
 pub(crate) mod handlers;
 pub(crate) mod head;

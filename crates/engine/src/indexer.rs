@@ -188,7 +188,7 @@ impl Indexer {
                     self.runtime.block_on(self.stop.run_until_cancelled(self.stand_by()));
                     None
                 }
-                Err(Error::Store(StoreError::Unavailable(cause))) => {
+                Err(Error::Store(StoreError::Unavailable(cause) | StoreError::OverLimit(cause))) => {
                     let database = self.project.database.to_string();
                     Some(if cause.contains(&database) {
                         cause

@@ -96,15 +96,24 @@ pub(crate) struct Catalog {
 
 impl Catalog {
     pub(crate) async fn read(connection: &mut dyn Connection, dialect: &'static dyn Dialect) -> Result<Self> {
+        let catalog = Self::read_live(connection, dialect).await?;
+        let rebuild =
+            catalog.read_manifest(connection, dialect, &Table::of_records("state").shadow()).await?;
+        Ok(Self { rebuild, ..catalog })
+    }
+
+    /// Without the rebuild, whose tables the indexer may have locked while it waits for the caller.
+    pub(crate) async fn read_live(
+        connection: &mut dyn Connection,
+        dialect: &'static dyn Dialect,
+    ) -> Result<Self> {
         let columns = vec![Kind::TEXT, Kind::Scalar(Scalar::Boolean)];
         let list = Statement { sql: dialect.list_tables().into(), columns, ..Statement::default() };
         let rows = connection.query(&list, &mut ByteBudget::unlimited()).await?;
         let names =
             rows.iter().map(|row| (row[0].as_str().to_owned(), row[1] == Value::Bool(true))).collect();
         let mut catalog = Self { names, manifest: None, rebuild: None };
-        let state = Table::of_records("state");
-        catalog.rebuild = catalog.read_manifest(connection, dialect, &state.shadow()).await?;
-        catalog.manifest = catalog.read_manifest(connection, dialect, &state).await?;
+        catalog.manifest = catalog.read_manifest(connection, dialect, &Table::of_records("state")).await?;
         Ok(catalog)
     }
 

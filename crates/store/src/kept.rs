@@ -68,7 +68,7 @@ impl Kept {
         };
         let mut link = MutexGuard::map(slot, |slot| slot.insert(Link { is_busy: true, ..link }));
         link.connection.run(dialect.begin(role)).await?;
-        if !link.has_table && Catalog::read(&mut *link.connection, dialect).await?.has(&table())? {
+        if !link.has_table && Catalog::read_live(&mut *link.connection, dialect).await?.has(&table())? {
             // It outlives the manifest, so it has a stamp of its own.
             read_records(&mut *link.connection, dialect, &table(), FORMAT_KEY)
                 .await?

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use chainwake_schema::{Comparison, Decimal, EntityId, Filter, Order, Query, Row, Schema, Test, Value};
 use chainwake_store::{
-    ChainStatus, Database, Definition, Journal, Reader, Select, Store, StoreError, StoreOptions, WriteError,
+    ChainStatus, Database, Definition, Ids, Journal, Kept, Reader, Select, Store, StoreError, StoreOptions,
+    WriteError,
 };
 use chainwake_testkit::{Postgres, TestStore, on_every_store, shared_dir};
 use fastrand::Rng;
@@ -25,6 +26,7 @@ on_every_store!(
     a_second_writer_is_kept_out,
     a_foreign_table_is_left_alone,
     another_format_is_refused,
+    what_is_kept_can_be_read_while_a_rebuild_starts_over,
     a_rebuild_replaces_the_rows_at_once,
     indexes_wait_for_the_backfill_or_a_find,
     indexed_text_may_be_any_length,
@@ -412,6 +414,18 @@ fn another_format_is_refused(target: &TestStore) {
     assert!(
         refusal("type A @entity { x: Int  y: String }").unwrap().contains("format 2, from a newer chainwake")
     );
+}
+
+fn what_is_kept_can_be_read_while_a_rebuild_starts_over(target: &TestStore) {
+    let open_as = |code: &str| {
+        let definition = Definition { fingerprint: code.into(), ..definition("type A @entity { n: Int }") };
+        try_open(&target.url(), &definition, StoreOptions::default()).unwrap()
+    };
+    ["first", "second"].into_iter().for_each(|code| commit(&mut open_as(code)));
+    let (_uncommitted, kept) =
+        (open_as("third"), Kept::new(&Database::from_url(&target.url(), Path::new("")).unwrap()));
+    let count = async { kept.write().await?.count(&Ids::starting("claim")).await };
+    assert_eq!(RUNTIME.block_on(count).unwrap(), 0);
 }
 
 fn a_rebuild_replaces_the_rows_at_once(target: &TestStore) {

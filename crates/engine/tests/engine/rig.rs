@@ -374,6 +374,14 @@ impl Rig {
         .collect()
     }
 
+    /// Catches up with the chains and with the history of submissions, and adds nothing to that.
+    pub(crate) fn replay(&mut self) {
+        self.fuse.store(0, Ordering::Relaxed);
+        (self.is_passive, self.options.until) = (true, Until::CaughtUp(PATIENCE));
+        self.start();
+        self.running.take().unwrap().thread.join().unwrap().unwrap();
+    }
+
     /// The tables must equal those of a new index from flawless nodes, and count every transfer of the chains.
     #[track_caller]
     pub(crate) fn assert_equals_fresh_index(&self) {
@@ -390,10 +398,7 @@ impl Rig {
             reader.snapshot(usize::MAX).await?.copy_history(&fresh.database()).await
         };
         RUNTIME.block_on(copy).unwrap();
-        fresh.is_passive = true;
-        fresh.options.until = Until::CaughtUp(PATIENCE);
-        fresh.start();
-        fresh.running.take().unwrap().thread.join().unwrap().unwrap();
+        fresh.replay();
         let (found, wanted) = (self.dump(), fresh.dump());
         let extra: Vec<_> = found.difference(&wanted).collect();
         let missing: Vec<_> = wanted.difference(&found).collect();

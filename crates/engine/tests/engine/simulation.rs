@@ -300,5 +300,12 @@ fn simulate(seed: u64, store: TestStore) {
     });
     rig.run_to_head();
     rig.stop();
+    // It may have stopped while the handler of a new notice waited for a call.
+    if style == Style::Orders {
+        for (node, spec) in worlds.iter().flat_map(|world| &world.nodes) {
+            node.set_spec(NodeSpec { faults: Faults::default(), ..spec.clone() });
+        }
+        rig.replay();
+    }
     rig.assert_equals_fresh_index();
 }

@@ -18,3 +18,7 @@ chains:
         address: "${ENVIO_BENCH_TOKEN:-0x0000000000000000000000000000000000000001}"
         events:
           - event: Transfer(address indexed from, address indexed to, uint256 value)
+      - name: Factory
+        address: "${ENVIO_BENCH_FACTORY:-0x0000000000000000000000000000000000000002}"
+        events:
+          - event: Transfer(address indexed from, address indexed to, uint256 value)

@@ -1,12 +1,12 @@
 //! Compares what an indexer wrote with the chain's truth: every transfer, every balance, both indexes.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
-use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use chainwake_testkit::{SimChain, Transfer, query_postgres};
-use rusqlite::Connection;
+use chainwake_testkit::{I256, SimChain, TestStore, Transfer, U256};
+
+use crate::workload::BLOCKS_PER_HOUR;
 
 const PAGE_ROWS: usize = 100_000;
 
@@ -14,6 +14,7 @@ const PAGE_ROWS: usize = 100_000;
 pub(crate) struct Tables {
     transfer: &'static str,
     account: &'static str,
+    snapshot: &'static str,
     block_number: &'static str,
     transaction_hash: &'static str,
     /// `timestamp` is a number of seconds, not a date.
@@ -25,6 +26,7 @@ impl Tables {
     pub(crate) const CHAINWAKE: Self = Self {
         transfer: "transfer",
         account: "account",
+        snapshot: "snapshot",
         block_number: "block_number",
         transaction_hash: "transaction_hash",
         time_is_seconds: false,
@@ -34,85 +36,88 @@ impl Tables {
     pub(crate) const ENVIO: Self = Self {
         transfer: r#""Transfer""#,
         account: r#""Account""#,
+        snapshot: r#""Snapshot""#,
         block_number: r#""blockNumber""#,
         transaction_hash: r#""transactionHash""#,
         time_is_seconds: true,
         id: |transfer| format!("{}-{}-{}", transfer.chain_id, transfer.block_number, transfer.log_index),
     };
-}
 
-pub(crate) enum Database {
-    Postgres(String),
-    Sqlite(Connection),
-}
-
-impl Database {
-    pub(crate) fn open_sqlite(path: &Path) -> Result<Self> {
-        ensure!(path.exists(), "{} was not written", path.display());
-        let connection = Connection::open(path)?;
-        // Big integers name this collation. Nothing here sorts by them, so any order will do.
-        connection.create_collation("decimal", str::cmp)?;
-        Ok(Self::Sqlite(connection))
-    }
-
-    /// The one text column of a query.
-    fn strings(&self, sql: &str) -> Result<Vec<String>> {
-        Ok(match self {
-            Self::Postgres(url) => query_postgres(url, sql).into_iter().flatten().flatten().collect(),
-            Self::Sqlite(db) => {
-                db.prepare(sql)?.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?
-            }
-        })
-    }
-
-    fn timestamp_in_seconds(&self) -> &'static str {
-        match self {
-            Self::Postgres(_) => r#"extract(epoch FROM "timestamp")::bigint"#,
-            Self::Sqlite(_) => r#"unixepoch("timestamp")"#,
-        }
-    }
-
-    /// The first column of each index of a table.
-    fn indexed_columns(&self, table: &str) -> Result<Vec<String>> {
-        self.strings(&match self {
-            Self::Postgres(_) => format!(
-                "SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
-                 WHERE indrelid = '{table}'::regclass AND indisvalid"
-            ),
-            Self::Sqlite(_) => format!(
-                "SELECT info.name FROM pragma_index_list('{table}') list, pragma_index_info(list.name) info
-                 WHERE info.seqno = 0"
-            ),
-        })
-    }
+    pub(crate) const OTHER_PEERS: Self =
+        Self { time_is_seconds: true, id: Self::ENVIO.id, ..Self::CHAINWAKE };
 }
 
 /// Returns how many transfers there are.
-pub(crate) fn check(database: &Database, tables: &Tables, chain: &SimChain) -> Result<usize> {
-    let indexed = database.indexed_columns(tables.transfer)?;
+pub(crate) fn check(
+    database: &TestStore,
+    tables: &Tables,
+    truth: impl Iterator<Item = Transfer>,
+) -> Result<usize> {
+    let table = tables.transfer;
+    let (seconds, indexed) = match database {
+        TestStore::Postgres(_) => (
+            r#"extract(epoch FROM "timestamp")::bigint"#,
+            format!(
+                "SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
+                 WHERE indrelid = '{table}'::regclass AND indisvalid"
+            ),
+        ),
+        TestStore::Sqlite(_) => (
+            r#"unixepoch("timestamp")"#,
+            format!(
+                "SELECT info.name FROM pragma_index_list('{table}') list, pragma_index_info(list.name) info WHERE info.seqno = 0"
+            ),
+        ),
+        TestStore::MySql(_) => (
+            r#"timestampdiff(SECOND, '1970-01-01', "timestamp")"#,
+            format!(
+                "SELECT column_name FROM information_schema.statistics WHERE table_name = '{table}' AND seq_in_index = 1"
+            ),
+        ),
+    };
+    let indexed = database.column(&indexed);
     for column in ["from", "to"] {
-        ensure!(indexed.iter().any(|name| name == column), "{} has no index on {column}", tables.transfer);
+        ensure!(indexed.iter().any(|name| name == column), "{table} has no index on {column}");
     }
 
-    let balances = chain.balances().into_iter().map(|(account, balance)| format!("{account} {balance}"));
-    compare(database, tables.account, &["balance"], balances)?;
-
-    let time = if tables.time_is_seconds { r#""timestamp""# } else { database.timestamp_in_seconds() };
+    let time = if tables.time_is_seconds { r#""timestamp""# } else { seconds };
     let columns = [r#""from""#, r#""to""#, "value", tables.block_number, time, tables.transaction_hash];
-    let transfers = chain.transfers().map(|transfer| {
-        let Transfer { from, to, value, block_number, timestamp, transaction_hash, .. } = &transfer;
-        format!(
-            "{} {from} {to} {value} {block_number} {timestamp} {transaction_hash}",
-            (tables.id)(&transfer)
-        )
+    let mut balances = HashMap::<String, I256>::new();
+    let transfers = truth.map(|transfer| {
+        let (id, Transfer { from, to, value, block_number, timestamp, transaction_hash, .. }) =
+            ((tables.id)(&transfer), transfer);
+        let row = format!("{id} {from} {to} {value} {block_number} {timestamp} {transaction_hash}");
+        *balances.entry(from).or_default() -= I256::from_raw(value);
+        *balances.entry(to).or_default() += I256::from_raw(value);
+        row
     });
-    compare(database, tables.transfer, &columns, transfers)
+    let count = compare(database, table, &columns, transfers)?;
+    let balances = balances.into_iter().map(|(account, balance)| format!("{account} {balance}"));
+    compare(database, tables.account, &["balance"], balances).map(|_| count)
+}
+
+/// Each snapshot has the volume up to its block, and the row `now` has all of it.
+pub(crate) fn check_snapshots(
+    database: &TestStore,
+    tables: &Tables,
+    chain: &SimChain,
+    last_block: u64,
+) -> Result<()> {
+    let (mut transfers, mut volume) = (chain.transfers().peekable(), U256::ZERO);
+    let hours = (0..=last_block).step_by(BLOCKS_PER_HOUR).map(|block| (block.to_string(), block));
+    let rows = hours.chain([("now".into(), last_block)]).map(|(id, block)| {
+        while let Some(transfer) = transfers.next_if(|transfer| transfer.block_number <= block) {
+            volume += transfer.value;
+        }
+        format!("{id} {volume}")
+    });
+    compare(database, tables.snapshot, &["volume"], rows).map(drop)
 }
 
 /// Requires a table to hold exactly the rows of `truth`, each spelled as its id and `columns` with spaces
 /// between. Only digests are kept, as there may be millions.
 fn compare(
-    database: &Database,
+    database: &TestStore,
     table: &str,
     columns: &[&str],
     truth: impl Iterator<Item = String>,
@@ -124,9 +129,9 @@ fn compare(
         columns.iter().map(|column| format!(" || ' ' || coalesce(CAST({column} AS text), 'null')")).collect();
     let mut last_id = String::new();
     loop {
-        let page = database.strings(&format!(
+        let page = database.column(&format!(
             "SELECT id{values} FROM {table} WHERE id > '{last_id}' ORDER BY id LIMIT {PAGE_ROWS}"
-        ))?;
+        ));
         for row in &page {
             ensure!(missing.remove(&hasher.hash_one(row)), "{table} has a wrong row: {row}");
         }
@@ -148,9 +153,11 @@ mod tests {
     fn check_after(damage: &str) -> Result<usize> {
         let chain = SimChain::new(ChainSpec::default());
         chain.mine(20);
-        let db = Connection::open_in_memory()?;
+        let database = TestStore::sqlite();
+        let db = rusqlite::Connection::open(&database.url()["sqlite:".len()..])?;
         db.execute_batch(
-            r#"CREATE TABLE account (id, balance);
+            r#"PRAGMA synchronous = off;
+               CREATE TABLE account (id, balance);
                CREATE TABLE transfer (id, "from", "to", value, block_number, timestamp, transaction_hash);
                CREATE INDEX senders ON transfer ("from");
                CREATE INDEX receivers ON transfer ("to");"#,
@@ -174,7 +181,7 @@ mod tests {
             )?;
         }
         db.execute_batch(damage)?;
-        check(&Database::Sqlite(db), &Tables::CHAINWAKE, &chain)
+        check(&database, &Tables::CHAINWAKE, chain.transfers())
     }
 
     #[test]

@@ -3,25 +3,24 @@
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
-use chainwake_testkit::{Postgres, SimChain, SimNode, repo_root};
+use anyhow::{Context, Result};
+use chainwake_testkit::{SimChain, SimNode, repo_root};
 use clap::ValueEnum;
 
-use crate::check::{Database, Tables, check};
-use crate::measure::{Usage, measure};
+use crate::check::{Tables, check, check_snapshots};
+use crate::measure::{Usage, measure, succeed};
+use crate::setup::{Setup, Store};
 use crate::workload::Workload;
+
+/// Ponder does not exit at its end block. It logs this once its indexes are built.
+const PONDER_IS_DONE: &str = "Started returning 200 responses";
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub(crate) enum Indexer {
     Chainwake,
     Envio,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
-pub(crate) enum Store {
-    Postgres,
-    Sqlite,
-    Mariadb,
+    Subsquid,
+    Ponder,
 }
 
 /// The figures of a run whose tables were correct.
@@ -32,87 +31,75 @@ pub(crate) struct Run {
     pub(crate) rpc_calls: u64,
 }
 
-impl Store {
-    pub(crate) fn name(self) -> &'static str {
-        ["PostgreSQL", "SQLite", "MariaDB"][self as usize]
-    }
-}
-
 impl Indexer {
+    pub(crate) fn name(self) -> &'static str {
+        ["chainwake", "Envio", "Subsquid", "Ponder"][self as usize]
+    }
+
     pub(crate) fn run(self, workload: Workload, store: Store) -> Result<Run> {
         let chain = workload.chain();
         let node = SimNode::start(chain.clone(), workload.node());
-        // A cluster of its own, so that no run pays for another's checkpoint or vacuum.
-        let cluster = (store == Store::Postgres).then(Postgres::start);
-        let url = cluster.as_ref().map(Postgres::create_database);
-        let scratch = tempfile::tempdir()?;
-        let project = scratch.path().join("project");
+        let setup = Setup::on(store, &chain, &node.url())?;
+        let (folder, settings) = (setup.project().with_file_name("peer"), settings(workload, &chain, &node));
         let (mut command, tables) = match self {
             Self::Chainwake => {
-                (prepare_chainwake(&project, &chain, &node, url.as_deref())?, Tables::CHAINWAKE)
+                (workload.adapt(&setup).and_then(|()| setup.command("sync"))?, Tables::CHAINWAKE)
             }
-            Self::Envio => {
-                let url = url.as_deref().context("Envio needs PostgreSQL")?;
-                (prepare_envio(&project, &chain, &node, url, workload)?, Tables::ENVIO)
-            }
+            Self::Envio => (envio(&folder, &setup, &settings)?, Tables::ENVIO),
+            Self::Subsquid => (subsquid(&setup, &settings), Tables::OTHER_PEERS),
+            Self::Ponder => (ponder(&folder, &setup, &settings)?, Tables::OTHER_PEERS),
         };
         succeed(&mut Command::new("sync"))?;
 
         let count_calls = || node.calls().values().sum::<u64>();
-        let calls_before = count_calls();
-        let Usage { seconds, peak_megabytes } = measure(&mut command, &scratch.path().join("log"))?;
+        let (calls_before, last_words) = (count_calls(), (self == Self::Ponder).then_some(PONDER_IS_DONE));
+        let Usage { seconds, peak_megabytes } = measure(&mut command, &setup.log(), last_words)?;
         let rpc_calls = count_calls() - calls_before;
 
-        let database = match url {
-            Some(url) => Database::Postgres(url),
-            None => Database::open_sqlite(&project.join("data/chainwake.sqlite"))?,
-        };
-        Ok(Run { events: check(&database, &tables, &chain)?, seconds, peak_megabytes, rpc_calls })
+        if workload == Workload::Snapshots {
+            check_snapshots(&setup.database, &tables, &chain, workload.last_block())?;
+        }
+        let events = check(&setup.database, &tables, workload.truth(&chain))?;
+        Ok(Run { events, seconds, peak_megabytes, rpc_calls })
     }
 }
 
-pub(crate) fn chainwake(action: &str, project: &Path) -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe()?.with_file_name("chainwake"));
-    command.env_clear().arg(action).arg(project);
-    Ok(command)
+type Settings = Vec<(&'static str, String)>;
+
+/// What the peers' projects read from the environment.
+fn settings(workload: Workload, chain: &SimChain, node: &SimNode) -> Settings {
+    vec![
+        ("BENCH_WORKLOAD", workload.name()),
+        ("BENCH_RPC", node.url()),
+        (if workload == Workload::Factory { "BENCH_FACTORY" } else { "BENCH_TOKEN" }, chain.token(0)),
+        ("BENCH_END", workload.last_block().to_string()),
+        ("BENCH_RANGE", workload.best_range().to_string()),
+    ]
 }
 
-pub(crate) fn init_chainwake(project: &Path, chain: &SimChain, rpc: &str) -> Result<()> {
-    succeed(chainwake("init", project)?.args(["--rpc", rpc, "--address", &chain.token(0), "--start", "0"]))
+/// Node.js, with its servers on loopback.
+pub(crate) fn node_js(folder: &Path, script: impl AsRef<Path>) -> Command {
+    let mut command = Command::new("node");
+    command.current_dir(folder).env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
+    command.arg("--import").arg(repo_root().join("bench/loopback.ts")).arg(script.as_ref());
+    command
 }
 
-/// Makes the project as a user would, and returns the command to time.
-fn prepare_chainwake(project: &Path, chain: &SimChain, node: &SimNode, url: Option<&str>) -> Result<Command> {
-    init_chainwake(project, chain, &node.url())?;
-    let mut sync = chainwake("sync", project)?;
-    sync.args(url.iter().flat_map(|url| ["--database", url]));
-    Ok(sync)
+/// Outside the repository a peer finds no TypeScript compiler, so no type check counts against it.
+fn copy_project(peer: &str, files: &[&str], folder: &Path) -> Result<()> {
+    let source = repo_root().join("bench").join(peer);
+    std::fs::create_dir(folder)?;
+    succeed(Command::new("cp").arg("-R").args(files.iter().map(|file| source.join(file))).arg(folder))?;
+    Ok(std::os::unix::fs::symlink(source.join("node_modules"), folder.join("node_modules"))?)
 }
 
-/// Copies the project and generates its code, and returns the command to time. Outside the repository Envio
-/// finds no TypeScript compiler, so no type check counts against it.
-fn prepare_envio(
-    project: &Path,
-    chain: &SimChain,
-    node: &SimNode,
-    url: &str,
-    workload: Workload,
-) -> Result<Command> {
-    let source = repo_root().join("bench/envio");
-    std::fs::create_dir(project)?;
-    let files = ["package.json", "config.yaml", "schema.graphql", "src"].map(|file| source.join(file));
-    succeed(Command::new("cp").arg("-R").args(files).arg(project))?;
-    std::os::unix::fs::symlink(source.join("node_modules"), project.join("node_modules"))?;
-
+fn envio(folder: &Path, setup: &Setup, settings: &Settings) -> Result<Command> {
+    copy_project("envio", &["package.json", "config.yaml", "schema.graphql", "src"], folder)?;
     let (port, database) =
-        url.rsplit(':').next().and_then(|end| end.split_once('/')).context("a port and a database")?;
+        setup.url.rsplit(':').next().and_then(|end| end.split_once('/')).context("a port and a database")?;
     let envio = |action: &str| {
-        let mut command = Command::new("node");
-        command.current_dir(project).env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default());
-        command
-            .arg("--import")
-            .arg(repo_root().join("bench/loopback.ts"))
-            .args(["node_modules/envio/bin.mjs", action]);
+        let mut command = node_js(folder, "node_modules/envio/bin.mjs");
+        command.arg(action).envs(settings.iter().map(|(name, value)| (format!("ENVIO_{name}"), value)));
         command.envs([
             ("ENVIO_HASURA", "false"),
             ("ENVIO_TUI", "false"),
@@ -120,10 +107,6 @@ fn prepare_envio(
             ("ENVIO_PG_PORT", port),
             ("ENVIO_PG_USER", "postgres"),
             ("ENVIO_PG_DATABASE", database),
-            ("ENVIO_BENCH_RPC", &node.url()),
-            ("ENVIO_BENCH_TOKEN", &chain.token(0)),
-            ("ENVIO_BENCH_RANGE", if workload == Workload::Sparse { "10000000" } else { "300" }),
-            ("ENVIO_BENCH_END", &workload.last_block().to_string()),
         ]);
         command
     };
@@ -131,9 +114,17 @@ fn prepare_envio(
     Ok(envio("start"))
 }
 
-fn succeed(command: &mut Command) -> Result<()> {
-    let output = command.output().with_context(|| format!("cannot start {command:?}"))?;
-    let printed = [output.stdout, output.stderr].concat();
-    ensure!(output.status.success(), "{command:?}: {}\n{}", output.status, String::from_utf8_lossy(&printed));
-    Ok(())
+fn subsquid(setup: &Setup, settings: &Settings) -> Command {
+    setup.database.load(include_str!("../subsquid/tables.sql"));
+    let mut command = node_js(&repo_root().join("bench/subsquid"), "main.ts");
+    command.envs(settings.clone()).env("DB_URL", &setup.url);
+    command
+}
+
+fn ponder(folder: &Path, setup: &Setup, settings: &Settings) -> Result<Command> {
+    copy_project("ponder", &["package.json", "ponder.config.ts", "ponder.schema.ts", "src"], folder)?;
+    let mut command = node_js(folder, "node_modules/ponder/dist/esm/bin/ponder.js");
+    command.args(["start", "--schema", "public", "--hostname", "127.0.0.1"]).envs(settings.clone());
+    command.envs([("DATABASE_URL", &*setup.url), ("PONDER_TELEMETRY_DISABLED", "true")]);
+    Ok(command)
 }

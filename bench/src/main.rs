@@ -1,4 +1,4 @@
-//! Times chainwake beside Envio on a simulated chain, and checks both against its truth.
+//! Times chainwake beside its peers on a simulated chain, and checks each against its truth.
 //!
 //! `bench/run` builds and installs what this needs. The report goes to stdout and progress to stderr.
 
@@ -7,6 +7,7 @@ mod indexer;
 mod measure;
 mod report;
 mod scenarios;
+mod setup;
 mod workload;
 
 use std::num::NonZeroUsize;
@@ -15,15 +16,16 @@ use anyhow::{Context, Result, ensure};
 use chainwake_testkit::SimNode;
 use clap::{Parser, Subcommand, ValueEnum};
 
-use indexer::{Indexer, Store};
+use indexer::Indexer;
 use report::Row;
+use setup::Store;
 use workload::Workload;
 
 /// The node fills large buffers, which the system's allocator would fault in afresh for each reply.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// Times chainwake beside Envio. Fails if an indexer fails or writes a wrong row, not if a target is missed.
+/// Times chainwake beside its peers. Fails if an indexer fails or writes a wrong row, not if a target is missed.
 #[derive(Parser)]
 #[command(bin_name = "bench/run", args_conflicts_with_subcommands = true)]
 struct Options {
@@ -44,8 +46,21 @@ struct Options {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Time slow calls, a factory, batches, a project without code and a restart with a cold cache
-    Handlers,
+    /// Time a restart with a cold cache and a distant database
+    Restart,
+    /// Time many kinds of work on each store, small and at ten times the size
+    Survey {
+        /// Only the rows whose names have this text
+        #[arg(long, default_value = "")]
+        only: String,
+        /// Where to index to [default: all]
+        stores: Vec<Store>,
+    },
+    /// Follow the head through reorgs and faults with subscribers, and watch what might grow
+    Soak {
+        #[arg(long, default_value_t = 30)]
+        minutes: u32,
+    },
     /// Time Rust handlers and a project without code, beside a bare COPY
     Floor,
     /// Time the scan of a simulated Golos, and its ratings page
@@ -82,7 +97,9 @@ enum Command {
 fn main() -> Result<()> {
     let options = Options::parse();
     match options.command {
-        Some(Command::Handlers) => return scenarios::handlers::run(),
+        Some(Command::Restart) => return scenarios::restart::run(),
+        Some(Command::Survey { only, stores }) => return scenarios::survey::run(&only, &stores),
+        Some(Command::Soak { minutes }) => return scenarios::soak::run(minutes),
         Some(Command::Golos { blocks, latency, stores }) => {
             return scenarios::golos::run(blocks, latency, &stores);
         }

@@ -1,8 +1,7 @@
 //! The results and the targets, as Markdown.
 
-use clap::ValueEnum;
-
-use crate::indexer::{Indexer, Run, Store};
+use crate::indexer::{Indexer, Run};
+use crate::setup::Store;
 use crate::workload::Workload;
 
 /// The runs of one indexer on one workload and store.
@@ -15,12 +14,7 @@ pub(crate) struct Row {
 
 impl Row {
     pub(crate) fn label(&self) -> String {
-        let workload = self.workload.to_possible_value().expect("every workload has a name");
-        let indexer = match self.indexer {
-            Indexer::Chainwake => "chainwake",
-            Indexer::Envio => "Envio",
-        };
-        format!("`{}`, {indexer} on {}", workload.get_name(), self.store.name())
+        format!("`{}`, {} on {}", self.workload.name(), self.indexer.name(), self.store.name())
     }
 
     fn median(&self, figure: impl Fn(&Run) -> f64) -> f64 {
@@ -81,6 +75,7 @@ fn print_targets(row: &Row, rows: &[Row]) {
         Workload::SlowNode => (Some(3.0), None, None),
         Workload::Large => (None, Some(300.0), Some(70.0)),
         Workload::ManyAccounts => (None, Some(400.0), Some(50.0)),
+        Workload::Factory | Workload::Calls | Workload::Snapshots => (Some(2.0), None, None),
         Workload::Sparse => (None, None, None),
     };
     let envio = find(row.workload, Indexer::Envio, Store::Postgres);
@@ -88,9 +83,14 @@ fn print_targets(row: &Row, rows: &[Row]) {
         let ratio = row.rate() / envio.rate();
         line(format!("{ratio:.2}x Envio's rate"), format!("at least {least}x"), ratio >= least);
     }
-    if let Some(envio) = envio.filter(|_| row.workload == Workload::Sparse) {
-        let [ours, theirs] = [row, envio].map(|row| row.median(|run| run.rpc_calls as f64));
-        line(format!("{ours} RPC calls"), format!("at most Envio's {theirs}"), ours <= theirs);
+    let calls = |row: &Row| row.median(|run| run.rpc_calls as f64);
+    let peers = rows.iter().filter(|it| it.workload == row.workload && it.indexer != Indexer::Chainwake);
+    if let Some(theirs) = peers.map(calls).reduce(f64::min).filter(|_| row.workload == Workload::Sparse) {
+        line(
+            format!("{} RPC calls", calls(row)),
+            format!("at most the best peer's {theirs}"),
+            calls(row) <= theirs,
+        );
     }
     if let Some(most) = megabytes {
         line(

@@ -11,7 +11,8 @@ use futures_util::future::try_join_all;
 use serde_json::Value as Json;
 
 use super::queries::Client;
-use super::{Setup, busy_chain, percentile};
+use super::{busy_chain, percentile};
+use crate::setup::Setup;
 
 const CAP_MEGABYTES: u64 = 768;
 const CLIENTS: usize = 20;

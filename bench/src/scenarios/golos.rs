@@ -1,18 +1,14 @@
 //! The scan of a simulated Golos on each store, and the ratings page over its rows.
 
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use chainwake_testkit::graphene::{GrapheneChain, GrapheneNode, GrapheneSpec, Network, Tally};
-use chainwake_testkit::{
-    MySqlDatabase, Postgres, Running, TestStore, free_port, get, postgres_database_on, wait_for,
-};
-use clap::ValueEnum;
+use chainwake_testkit::{Running, TestStore, free_port, get, wait_for};
 
 use super::{percentile, verdict};
-use crate::indexer::Store;
 use crate::measure::{Usage, measure, tree_peak_bytes};
+use crate::setup::{Store, program};
 
 const REQUESTS: usize = 200;
 
@@ -26,16 +22,12 @@ pub(crate) fn run(blocks: u64, latency: u64, stores: &[Store]) -> Result<()> {
         "| Store | Seconds | Blocks/s | Peak RSS | Met | Ratings, median and slowest | An account | RSS of `run` | Connections |"
     );
     println!("| --- | --: | --: | --: | --- | --: | --: | --: | --: |");
-    for store in if stores.is_empty() { Store::value_variants() } else { stores } {
+    for store in Store::or_all(stores) {
         let (node, folder) = (GrapheneNode::start(&chain, spec), tempfile::tempdir()?);
-        let database = match store {
-            Store::Sqlite => TestStore::sqlite(),
-            Store::Postgres => TestStore::Postgres(postgres_database_on(Postgres::start())),
-            Store::Mariadb => TestStore::MySql(MySqlDatabase::private()),
-        };
+        let database = store.start();
         let golos = |action: &str| {
-            let mut command = Command::new(std::env::current_exe()?.with_file_name("chainwake-golos"));
-            command.env_clear().arg(action).arg(folder.path()).args([
+            let mut command = program("chainwake-golos")?;
+            command.arg(action).arg(folder.path()).args([
                 "--rpc",
                 &node.url("http"),
                 "--database",
@@ -43,7 +35,8 @@ pub(crate) fn run(blocks: u64, latency: u64, stores: &[Store]) -> Result<()> {
             ]);
             anyhow::Ok(command)
         };
-        let Usage { seconds, peak_megabytes } = measure(&mut golos("sync")?, &folder.path().join("log"))?;
+        let Usage { seconds, peak_megabytes } =
+            measure(&mut golos("sync")?, &folder.path().join("log"), None)?;
         let rate = blocks as f64 / seconds;
         print!(
             "| {} | {seconds:.0} | {rate:.0} | {peak_megabytes:.0} MB | {} ",

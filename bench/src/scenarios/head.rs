@@ -6,8 +6,9 @@ use anyhow::{Result, ensure};
 use chainwake_testkit::{NodeSpec, SimNode};
 use tokio_postgres::NoTls;
 
-use super::{Setup, busy_chain, percentile, verdict};
-use crate::check::{Database, Tables, check};
+use super::{busy_chain, percentile, verdict};
+use crate::check::{Tables, check};
+use crate::setup::Setup;
 
 const BLOCKS: usize = 1000;
 const WARM_UP_BLOCKS: usize = 10;
@@ -36,7 +37,7 @@ pub(crate) fn run() -> Result<()> {
         }
         times.push(started.elapsed());
     }
-    check(&Database::Postgres(setup.url.clone()), &Tables::CHAINWAKE, &chain)?;
+    check(&setup.database, &Tables::CHAINWAKE, chain.transfers())?;
     let [median, p99] = [0.5, 0.99].map(|share| percentile(&mut times[WARM_UP_BLOCKS..], share));
     println!("| Blocks | Median | p99 | Target | Met |\n| --: | --: | --: | --- | --- |");
     println!("| {BLOCKS} | {median:.1} ms | {p99:.1} ms | p99 under 20 ms | {} |", verdict(p99 < 20.0));

@@ -11,7 +11,9 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::task::JoinSet;
 
-use super::{Setup, verdict};
+use super::verdict;
+use crate::indexer::node_js;
+use crate::setup::Setup;
 use crate::workload::Workload;
 
 const CONNECTIONS: u64 = 16;
@@ -39,13 +41,7 @@ pub(crate) fn run() -> Result<()> {
     let chain = Workload::Balances.chain();
     let node = SimNode::start(chain.clone(), Workload::Balances.node());
     let setup = Setup::new(&chain, &node.url())?;
-    setup.edit("schema.graphql", "from: String! @index", "from: Account!")?;
-    setup.edit(
-        "schema.graphql",
-        "balance: BigInt!",
-        "balance: BigInt!\n  sent: [Transfer!]! @derivedFrom(field: \"from\")",
-    )?;
-    setup.edit("handlers.ts", "  store.insert(", "  addToBalance(store, from, 0n);\n  store.insert(")?;
+    relate(&setup)?;
     setup.sync()?;
     query_postgres(&setup.url, "VACUUM ANALYZE");
 
@@ -76,32 +72,36 @@ pub(crate) fn run() -> Result<()> {
             }
             let ratio = rates[0] / rates[1];
             println!(
-                "| {name} | {:.0}/s | {:.0}/s | {ratio:.1}x | at least 3x | {} |",
+                "| {name} | {:.0}/s | {:.0}/s | {ratio:.1}x | at least 5x | {} |",
                 rates[0],
                 rates[1],
-                verdict(ratio >= 3.0)
+                verdict(ratio >= 5.0)
             );
         }
         Ok(())
     })
 }
 
+/// Makes a transfer's sender a relation.
+pub(super) fn relate(setup: &Setup) -> Result<()> {
+    setup.edit("schema.graphql", "from: String! @index", "from: Account!")?;
+    setup.edit(
+        "schema.graphql",
+        "balance: BigInt!",
+        "balance: BigInt!\n  sent: [Transfer!]! @derivedFrom(field: \"from\")",
+    )?;
+    setup.edit("handlers.ts", "  store.insert(", "  addToBalance(store, from, 0n);\n  store.insert(")
+}
+
 fn subsquid(setup: &Setup, port: u16) -> Command {
-    let (bench, mut command) = (repo_root().join("bench"), Command::new("node"));
-    command
-        .current_dir(setup.project())
-        .env_clear()
-        .env("PATH", std::env::var_os("PATH").unwrap_or_default());
+    let server = repo_root().join("bench/subsquid/node_modules/@subsquid/graphql-server/bin/run.js");
+    let mut command = node_js(&setup.project(), server);
     command.envs([
         ("NODE_ENV", "production"),
         ("DB_URL", &setup.url),
         ("GQL_PORT", &port.to_string()),
         ("GQL_DB_CONNECTION_POOL_SIZE", "8"),
     ]);
-    command
-        .arg("--import")
-        .arg(bench.join("loopback.ts"))
-        .arg(bench.join("subsquid/node_modules/@subsquid/graphql-server/bin/run.js"));
     command
 }
 

@@ -3,8 +3,9 @@
 use anyhow::Result;
 use chainwake_testkit::SimNode;
 
-use super::{Setup, log_requests, verdict};
-use crate::check::{Database, Tables, check};
+use super::{log_requests, verdict};
+use crate::check::{Tables, check};
+use crate::setup::Setup;
 use crate::workload::Workload;
 
 pub(crate) fn run() -> Result<()> {
@@ -16,7 +17,7 @@ pub(crate) fn run() -> Result<()> {
     let (first, requests) = (setup.sync()?, log_requests(&node));
     setup.edit("handlers.ts", "-= amount", "+= amount")?;
     let (rebuild, more_requests) = (setup.sync()?, log_requests(&node) - requests);
-    check(&Database::Postgres(setup.url.clone()), &Tables::CHAINWAKE, &chain)?;
+    check(&setup.database, &Tables::CHAINWAKE, chain.transfers())?;
     println!(
         "| Run | Seconds | Peak RSS | Log requests | Target | Met |\n| --- | --: | --: | --: | --- | --- |"
     );

@@ -5,7 +5,8 @@ use std::time::Duration;
 use anyhow::Result;
 use chainwake_testkit::{SimNode, query_postgres};
 
-use super::{Setup, verdict};
+use super::verdict;
+use crate::setup::Setup;
 use crate::workload::Workload;
 
 const SAMPLE_SECONDS: [u64; 2] = [15, 45];

@@ -10,7 +10,8 @@ use tokio::time::sleep;
 use tokio_postgres::NoTls;
 
 use super::queries::Client;
-use super::{Setup, busy_chain, percentile, verdict};
+use super::{busy_chain, percentile, verdict};
+use crate::setup::Setup;
 
 const CONNECTIONS: usize = 64;
 const BLOCKS: usize = 100;

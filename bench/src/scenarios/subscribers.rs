@@ -4,15 +4,16 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use chainwake_testkit::{NodeSpec, SimChain, SimNode, free_port, query_postgres};
-use futures_util::{SinkExt, StreamExt};
+use futures_util::{SinkExt, Stream, StreamExt};
 use serde_json::json;
 use tokio::sync::mpsc;
-use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::client::ClientRequestBuilder;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
+use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::queries::connect_when_up;
-use super::{Setup, busy_chain, percentile, verdict};
+use super::{busy_chain, percentile, verdict};
+use crate::setup::Setup;
 
 const BLOCKS: usize = 50;
 const PAUSE: Duration = Duration::from_millis(100);
@@ -55,29 +56,34 @@ pub(crate) fn run() -> Result<()> {
     Ok(())
 }
 
+/// The messages of a subscription to the latest transfers above a block.
+pub(super) async fn subscribe(port: u16, least: usize) -> Result<impl Stream<Item = Result<Message, Error>>> {
+    let query = format!(
+        "subscription {{ transfers(where: {{blockNumber_gt: {least}}}, orderBy: id_DESC, limit: 5) {{ blockNumber id value }} }}"
+    );
+    let request = ClientRequestBuilder::new(format!("ws://127.0.0.1:{port}/graphql").parse()?)
+        .with_sub_protocol("graphql-transport-ws");
+    let config = WebSocketConfig::default().read_buffer_size(2048);
+    let (mut socket, _) =
+        tokio_tungstenite::client_async_with_config(request, connect_when_up(port).await?, Some(config))
+            .await?;
+    for message in [
+        json!({ "type": "connection_init" }),
+        json!({ "id": "1", "type": "subscribe", "payload": { "query": query } }),
+    ] {
+        socket.send(Message::text(message.to_string())).await?;
+    }
+    Ok(socket.skip(1))
+}
+
 /// The subscribers stay connected afterwards.
 async fn time_blocks(chain: &SimChain, port: u16, count: usize, all_differ: bool) -> Result<Vec<Duration>> {
     let (arrivals, mut arrived) = mpsc::unbounded_channel();
     for subscriber in 0..count {
         let least = if all_differ { subscriber } else { 0 };
-        let query = format!(
-            "subscription {{ transfers(where: {{blockNumber_gt: {least}}}, orderBy: id_DESC, limit: 5) {{ blockNumber id value }} }}"
-        );
-        let request = ClientRequestBuilder::new(format!("ws://127.0.0.1:{port}/graphql").parse()?)
-            .with_sub_protocol("graphql-transport-ws");
-        let config = WebSocketConfig::default().read_buffer_size(2048);
-        let (mut socket, _) =
-            tokio_tungstenite::client_async_with_config(request, connect_when_up(port).await?, Some(config))
-                .await?;
-        for message in [
-            json!({ "type": "connection_init" }),
-            json!({ "id": "1", "type": "subscribe", "payload": { "query": query } }),
-        ] {
-            socket.send(Message::text(message.to_string())).await?;
-        }
+        let mut results = subscribe(port, least).await?;
         let arrivals = arrivals.clone();
         tokio::spawn(async move {
-            let mut results = socket.skip(1);
             while let Some(Ok(message)) = results.next().await {
                 let _ = arrivals.send((Instant::now(), message));
             }

@@ -127,6 +127,7 @@ fn random_node(rng: &mut Rng, has_finalized_tag: bool) -> NodeSpec {
 fn random_world(rng: &mut Rng, chain_id: u64, style: Style) -> World {
     let finality_depth = rng.u64(1..12);
     let chain = SimChain::new(ChainSpec {
+        children_per_block: 0,
         seed: CHAIN_SEED,
         fork_seed: rng.u64(..),
         tokens: if style == Style::Everything { TOKENS } else { 1 },

@@ -1,6 +1,9 @@
 //! The filter of `eth_getLogs`, and the list that it fills.
 
+use std::hash::Hash;
+
 use alloy_primitives::{Address, B256};
+use foldhash::HashSet;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -19,18 +22,16 @@ pub(crate) struct LogFilter {
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Choice<T> {
+enum Choice<T: Eq + Hash> {
     One(T),
-    AnyOf(Vec<Option<T>>),
+    AnyOf(HashSet<Option<T>>),
 }
 
-impl<T: PartialEq> Choice<T> {
+impl<T: Copy + Eq + Hash> Choice<T> {
     fn allows(&self, value: &T) -> bool {
         match self {
             Self::One(only) => only == value,
-            Self::AnyOf(list) => {
-                list.is_empty() || list.iter().any(|item| item.as_ref().is_none_or(|item| item == value))
-            }
+            Self::AnyOf(set) => set.is_empty() || set.contains(&Some(*value)) || set.contains(&None),
         }
     }
 }

@@ -50,7 +50,8 @@ impl Block {
     }
 
     pub(super) fn logs(&self, spec: &ChainSpec) -> impl Iterator<Item = Log> + use<> {
-        let ChainSpec { seed, accounts, tokens, .. } = *spec;
+        let ChainSpec { seed, accounts, tokens, children_per_block, .. } = *spec;
+        let children = self.number as u32 * children_per_block;
         let mut rng = Rng::with_seed(self.seed);
         let (mut transaction_index, mut transaction_hash) = (0, random_word(&mut rng));
         (0..self.transfers).map(move |index| {
@@ -65,7 +66,12 @@ impl Block {
                 address(seed, (share * share * share * f64::from(accounts)) as u64)
             };
             let (from, to) = (account(), account());
-            let token = token_address(seed, rng.u32(..tokens));
+            let (token, to) = match children {
+                0 => (rng.u32(..tokens), to),
+                _ if index < children_per_block => (0, token_address(seed, children - index)),
+                _ => (rng.u32(1..=children) + u32::from(rng.bool()) * (u32::MAX / 2), to),
+            };
+            let token = token_address(seed, token);
             let value = rng.u128(..) >> (128 - rng.u32(20..=90));
             Log { index, transaction_index, transaction_hash, token, from, to, value }
         })

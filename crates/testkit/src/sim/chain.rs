@@ -33,6 +33,9 @@ pub struct ChainSpec {
     pub null_rounds: f64,
     /// How many token contracts there are.
     pub tokens: u32,
+    /// Makes token 0 a factory: this many logs open each block, and each is its transfer to a new token. Of the
+    /// other logs, half are from the tokens made so far and half from strangers.
+    pub children_per_block: u32,
     /// How many blocks follow the finalized one.
     pub finality_depth: u64,
     /// In how many of the latest blocks a transaction can be found by its hash, as in geth.
@@ -50,6 +53,7 @@ impl Default for ChainSpec {
             empty_blocks: 0.1,
             null_rounds: 0.0,
             tokens: 1,
+            children_per_block: 0,
             finality_depth: 10,
             indexed_blocks: 64,
         }

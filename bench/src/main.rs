@@ -21,6 +21,8 @@ use report::Row;
 use setup::Store;
 use workload::Workload;
 
+const LONG_RUN_SECONDS: f64 = 60.0;
+
 /// The node fills large buffers, which the system's allocator would fault in afresh for each reply.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -33,7 +35,7 @@ struct Options {
     command: Option<Command>,
     /// What to run [default: all]
     workloads: Vec<Workload>,
-    /// How many runs each median is taken from
+    /// How many runs each median is taken from. A run of over a minute is not repeated
     #[arg(long, default_value = "3")]
     runs: NonZeroUsize,
     /// Run only this indexer
@@ -70,6 +72,9 @@ enum Command {
         /// The milliseconds that the node takes to answer
         #[arg(long, default_value_t = 0)]
         latency: u64,
+        /// MariaDB's `innodb_buffer_pool_size`, in MB
+        #[arg(long, default_value_t = 128)]
+        buffer_pool: u64,
         /// Where to scan to [default: all]
         stores: Vec<Store>,
     },
@@ -100,8 +105,8 @@ fn main() -> Result<()> {
         Some(Command::Restart) => return scenarios::restart::run(),
         Some(Command::Survey { only, stores }) => return scenarios::survey::run(&only, &stores),
         Some(Command::Soak { minutes }) => return scenarios::soak::run(minutes),
-        Some(Command::Golos { blocks, latency, stores }) => {
-            return scenarios::golos::run(blocks, latency, &stores);
+        Some(Command::Golos { blocks, latency, buffer_pool, stores }) => {
+            return scenarios::golos::run(blocks, latency, buffer_pool, &stores);
         }
         Some(Command::Floor) => return scenarios::floor::run(),
         Some(Command::Abuse) => return scenarios::abuse::run(),
@@ -133,7 +138,7 @@ fn run_workload(workload: Workload, options: &Options) -> Result<Vec<Row>> {
         .collect();
     // The indexers take turns, so that a slow spell of the machine falls on all of them.
     for _ in 0..options.runs.get() {
-        for row in &mut rows {
+        for row in rows.iter_mut().filter(|row| row.runs.iter().all(|run| run.seconds < LONG_RUN_SECONDS)) {
             let run = row.indexer.run(workload, row.store).with_context(|| row.label())?;
             eprintln!("{}: {:.2} s, {:.0} MB, rows correct", row.label(), run.seconds, run.peak_megabytes);
             row.runs.push(run);

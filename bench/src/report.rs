@@ -34,14 +34,15 @@ impl Row {
 }
 
 pub(crate) fn print(rows: &[Row]) {
-    println!("Medians of {} runs; memory is the highest of them.\n", rows[0].runs.len());
+    println!("Times are medians, and memory is the highest of all runs.\n");
     println!(
-        "| Run | Events | Seconds | Events/s | Peak RSS | RPC calls |\n| --- | --: | --: | --: | --: | --: |"
+        "| Run | Runs | Events | Seconds | Events/s | Peak RSS | RPC calls |\n| --- | --: | --: | --: | --: | --: | --: |"
     );
     for row in rows {
         println!(
-            "| {} | {} | {:.2} | {} | {} MB | {} |",
+            "| {} | {} | {} | {:.2} | {} | {} MB | {} |",
             row.label(),
+            row.runs.len(),
             grouped(row.runs[0].events as f64),
             row.median(|run| run.seconds),
             grouped(row.rate()),

@@ -12,7 +12,7 @@ use crate::setup::{Store, program};
 
 const REQUESTS: usize = 200;
 
-pub(crate) fn run(blocks: u64, latency: u64, stores: &[Store]) -> Result<()> {
+pub(crate) fn run(blocks: u64, latency: u64, buffer_pool: u64, stores: &[Store]) -> Result<()> {
     let chain = GrapheneChain::new(Network::Golos, 3 * blocks);
     chain.mine_made_up(blocks);
     let (truth, spec) =
@@ -25,6 +25,9 @@ pub(crate) fn run(blocks: u64, latency: u64, stores: &[Store]) -> Result<()> {
     for store in Store::or_all(stores) {
         let (node, folder) = (GrapheneNode::start(&chain, spec), tempfile::tempdir()?);
         let database = store.start();
+        if *store == Store::Mariadb {
+            database.sql(&format!("SET GLOBAL innodb_buffer_pool_size = {}", buffer_pool << 20));
+        }
         let golos = |action: &str| {
             let mut command = program("chainwake-golos")?;
             command.arg(action).arg(folder.path()).args([

@@ -6,9 +6,11 @@
 //!
 //! The `runner` decides which [`Handlers`] run in a block and in what order. They act through a
 //! [`Context`], and while they wait for a node, the `scout` finds out what they will ask next.
+//! `foresight` does the same for rows that are not in memory.
 //! Off-chain data comes in as `submissions`, and goes out through `sinks`.
 
 mod context;
+mod foresight;
 mod handlers;
 mod indexer;
 mod ledger;

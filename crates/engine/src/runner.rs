@@ -12,7 +12,7 @@ use crate::context::{Place, Role};
 use crate::scout::Scout;
 use crate::submissions::without_data;
 use crate::world::{Halt, Leg, World};
-use crate::{Context, HandlerError, Handlers, OnError, Task};
+use crate::{Context, HandlerError, Handlers, OnError, Task, foresight};
 
 /// Later ones are only recorded.
 const MAX_SHOWN_SKIPS: u64 = 20;
@@ -40,7 +40,9 @@ pub(crate) struct Done {
 
 impl Runner {
     pub(crate) fn main(world: Rc<World>) -> Self {
-        Self::new(Context::new(world, Role::Main(Box::new(Scout::default().into()))))
+        let context = Context::new(world, Role::Main(Box::new(Scout::default().into())));
+        foresight::install(&context);
+        Self::new(context)
     }
 
     pub(crate) fn new(context: Rc<Context>) -> Self {

@@ -5,32 +5,21 @@ use crate::{Block, BlockId, Chain, Health, Outbox, Resume, Update};
 
 impl Chain {
     /// The wanted blocks of a segment from this height on, decoded, and its anchor.
-    fn read_segment(&self, entry: &Entry, first: u64) -> Result<(Vec<Block>, BlockId), String> {
+    pub(crate) fn read_segment(&self, entry: &Entry, first: u64) -> Result<(Vec<Block>, BlockId), String> {
         let ((mut blocks, anchor), operations) = (entry.read()?, self.kind.operations());
         blocks.retain_mut(|block| {
             self.contracts.pick_and_decode(block);
             block
                 .operations
                 .retain(|operation| operations.is_some_and(|wanted| wanted.include(&operation.name)));
-            block.number >= first && (operations.is_some() || !block.logs.is_empty())
+            block.number >= first && self.is_worth_keeping(block)
         });
         Ok((blocks, anchor))
     }
 
-    /// The next archived segment that can be read. A damaged one is evicted.
-    pub(crate) fn next_segment(
-        &self,
-        archive: &mut Archive,
-        first: u64,
-    ) -> Option<(Entry, Vec<Block>, BlockId)> {
-        loop {
-            let entry = archive.take(first)?;
-            match self.read_segment(&entry, first) {
-                Ok((blocks, anchor)) => return Some((entry, blocks, anchor)),
-                Err(cause) => tracing::warn!("{}: {cause}; its blocks are fetched again", self.name),
-            }
-            entry.evict();
-        }
+    /// Of an EVM chain, only blocks with wanted logs are archived.
+    pub(crate) fn is_worth_keeping(&self, block: &Block) -> bool {
+        self.kind.operations().is_some() || !block.logs.is_empty()
     }
 
     /// The archive, which gives the chain its id if nothing else has.

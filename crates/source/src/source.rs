@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tokio::runtime::Handle;
 
 use crate::evm::{self, Finder, Inquirer};
+use crate::feed::Feed;
 use crate::rpc::{Endpoint, Failure, Pool};
 use crate::{Block, Chain, Health, Kind, Outbox, Resume, RpcUrl, Update, graphene};
 
@@ -100,8 +101,10 @@ impl Source {
                 let outcome = self.chain.replay(&self.health, resume, &outbox).await;
                 outbox.send(outcome.map_or_else(Update::Failed, |()| Update::CaughtUp)).await;
             }
-            Nodes::Evm(pool) => evm::Follower::new(self.chain, pool, resume, outbox).run().await,
-            Nodes::Graphene(pool) => graphene::Follower::new(self.chain, pool, resume, outbox).run().await,
+            Nodes::Evm(pool) => evm::Follower::new(pool, Feed::new(self.chain, resume, outbox)).run().await,
+            Nodes::Graphene(pool) => {
+                graphene::Follower::new(pool, Feed::new(self.chain, resume, outbox)).run().await
+            }
         }
     }
 

@@ -281,6 +281,17 @@ impl Table {
         }
     }
 
+    /// Selects the rows with these ids.
+    pub(crate) fn pick(&self, dialect: &'static dyn Dialect, ids: Vec<Value>) -> Statement {
+        let mut parameters = Parameters::new(dialect);
+        let is_wanted = parameters.is_in_list("id", ids, &Kind::TEXT);
+        Statement {
+            sql: format!("SELECT {} FROM {} WHERE {is_wanted}", self.column_list(), self.quoted()),
+            parameters: parameters.values,
+            columns: self.fields.iter().map(|field| field.ty.kind.clone()).collect(),
+        }
+    }
+
     /// Selects up to `limit` records, in id order.
     pub(crate) fn records(&self, dialect: &'static dyn Dialect, ids: &Ids, limit: usize) -> Statement {
         let statement = self.select(dialect, "id, data", ids, vec![Kind::TEXT; 2]);

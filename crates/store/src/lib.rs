@@ -27,6 +27,7 @@ mod store;
 mod writer;
 
 pub use books::Book;
+pub use cache::Foresight;
 pub use catalog::{Definition, FORMAT_VERSION, Manifest, reset};
 pub use commits::Stamps;
 pub use database::Database;

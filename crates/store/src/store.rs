@@ -9,7 +9,7 @@ use tokio::runtime::Handle;
 use crate::adoption::Parts;
 use crate::backend::{Connection, Role};
 use crate::bypass::Bypass;
-use crate::cache::{Cache, id_of};
+use crate::cache::{Cache, Foresight, id_of};
 use crate::catalog::{Catalog, Definition, parse_record, record};
 use crate::error::{Result, StoreError, WriteError};
 use crate::history::History;
@@ -163,6 +163,11 @@ impl Store {
     /// The entities that it holds: the project's, and then the books.
     pub fn schema(&self) -> &Arc<Schema> {
         &self.layout.schema
+    }
+
+    /// Lets it read rows before they are asked for.
+    pub fn set_foresight(&mut self, foresight: Foresight) {
+        self.cache.foresight = foresight;
     }
 
     /// The row with this id.

@@ -93,16 +93,13 @@ impl Writer {
         rows.map_err(|error| self.fail(error))
     }
 
-    /// Runs a statement whose answer counts only for this one row, if that can spare a wait for the writes.
-    pub(crate) fn query_meanwhile(
-        &mut self,
-        entity: EntityId,
-        id: &str,
-        statement: &Statement,
-    ) -> Option<Vec<Row>> {
-        if !(self.is_busy() && self.bypass.serves(entity, id)) {
-            return None;
-        }
+    /// Whether the second connection would spare a wait for the writes, and is right about this row.
+    pub(crate) fn can_bypass(&self, entity: EntityId, id: &str) -> bool {
+        self.is_busy() && self.bypass.serves(entity, id)
+    }
+
+    /// Runs a statement on the second connection. Its answer counts only for rows that it serves.
+    pub(crate) fn query_meanwhile(&mut self, statement: &Statement) -> Option<Vec<Row>> {
         let started = Instant::now();
         let rows = self.runtime.block_on(self.bypass.query(statement));
         self.waited += started.elapsed();

@@ -213,7 +213,7 @@ fn an_index_for_a_find_commits_nothing(target: &TestStore) {
     assert!(target.sql("SELECT id FROM a").is_empty());
 }
 
-/// Writes, reads, undos, commits and crashes at random, with a cache that holds a few rows.
+/// Writes, reads, undos, commits and crashes at random, with a cache that holds a few rows and may read ahead.
 fn random_work_matches_a_model(target: &TestStore) {
     type Model = BTreeMap<(EntityId, String), Row>;
     for seed in 0..6 {
@@ -227,6 +227,11 @@ fn random_work_matches_a_model(target: &TestStore) {
         };
         let reopen = || {
             let mut store = try_open(&target.url(), &definition, options).unwrap();
+            if seed % 2 == 1 {
+                store.set_foresight(Box::new(|_, _, want| {
+                    (0..70).step_by(3).for_each(|id| want(&id.to_string()))
+                }));
+            }
             (Journal::<u8>::load(&mut store, |_| Ok(())).unwrap(), store)
         };
         let (mut journal, mut store) = reopen();

@@ -12,6 +12,7 @@ use crate::fixture::{Fixture, RUNTIME};
 on_every_store!(
     not_is_the_complement,
     aggregates_are_exact,
+    a_deep_page_has_its_relations,
     private_data_has_no_way_out,
     a_request_reads_one_snapshot
 );
@@ -33,6 +34,19 @@ fn not_is_the_complement(target: &TestStore) {
             "{filter}"
         );
     }
+}
+
+fn a_deep_page_has_its_relations(target: &TestStore) {
+    let owners: Vec<_> = (0..3).map(|n| json!({ "id": n.to_string(), "n": n })).collect();
+    let pets: Vec<_> =
+        (0..600).map(|n| json!({ "id": format!("{n:03}"), "owner": (n % 3).to_string() })).collect();
+    let schema = "type Owner @entity { n: Int! } type Pet @entity { owner: Owner }";
+    let fixture = Fixture::new(target, schema, json!({ "Owner": owners, "Pet": pets }));
+    let page = "{ pets(where: {owner: {n_gt: 0}}, orderBy: owner_n_DESC, offset: 199, limit: 2) { id owner { n } } }";
+    assert_eq!(
+        fixture.data(page)["pets"],
+        json!([{ "id": "599", "owner": { "n": 2 } }, { "id": "001", "owner": { "n": 1 } }])
+    );
 }
 
 fn aggregates_are_exact(target: &TestStore) {

@@ -6,6 +6,8 @@
 
 mod answers;
 mod frame;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod segment;
 
 use std::fs;

@@ -266,7 +266,7 @@ fn tidy(mut logs: Vec<WireLog>) -> Vec<WireLog> {
 }
 
 /// Puts the wanted logs into their blocks.
-fn group(
+pub(super) fn group(
     logs: Vec<WireLog>,
     contracts: &Contracts,
     heights: &RangeInclusive<u64>,

@@ -11,6 +11,8 @@ mod filter;
 mod finality;
 mod finder;
 mod follower;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod inquiry;
 mod logs;
 mod node;

@@ -6,6 +6,8 @@
 mod backfill;
 mod client;
 mod follower;
+#[cfg(feature = "fuzzing")]
+pub(crate) mod fuzzing;
 mod node;
 mod wire;
 

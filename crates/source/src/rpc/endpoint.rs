@@ -101,6 +101,18 @@ fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, Failure> {
         .map_err(|error| Failure::new(Cause::Unavailable, format!("the reply is malformed: {error}")))
 }
 
+/// Some nodes answer a whole batch with one error.
+fn parse_batch<T: DeserializeOwned>(body: &[u8]) -> Result<Vec<Reply<T>>, Failure> {
+    if body.trim_ascii_start().starts_with(b"[") { parse(body) } else { Ok(vec![parse(body)?]) }
+}
+
+#[cfg(feature = "fuzzing")]
+pub(crate) fn results_in<T: DeserializeOwned>(
+    body: &[u8],
+) -> impl Iterator<Item = Result<Option<T>, Failure>> {
+    parse_batch(body).into_iter().flatten().map(|reply| reply.into_result(true))
+}
+
 impl Endpoint {
     /// A WebSocket sends `subscription` each time it connects.
     pub(crate) fn new(
@@ -244,10 +256,8 @@ impl Endpoint {
     ) -> Result<Option<(usize, Failure)>, Failure> {
         let (body, ids) =
             self.exchange(&wanted.iter().map(|at| &calls[*at]).collect::<Vec<_>>(), true).await?;
-        let is_list = body.trim_ascii_start().starts_with(b"[");
-        let replies: Vec<Reply<T>> = if is_list { parse(&body)? } else { vec![parse(&body)?] };
         let mut failed = None;
-        for reply in replies {
+        for reply in parse_batch::<T>(&body)? {
             let position =
                 reply.id.as_u64().filter(|id| ids.contains(id)).map(|id| wanted[(id - ids.start) as usize]);
             match (reply.into_result(position.is_some_and(|at| calls[at].may_revert)), position) {

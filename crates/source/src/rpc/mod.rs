@@ -11,6 +11,8 @@ mod websocket;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+#[cfg(feature = "fuzzing")]
+pub(crate) use self::endpoint::results_in;
 pub(crate) use self::endpoint::{Call, Endpoint, MAX_REPLY_BYTES};
 pub(crate) use self::failure::{Cause, Failure};
 pub(crate) use self::pool::{Member, Pool};

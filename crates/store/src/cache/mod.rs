@@ -6,7 +6,7 @@ mod uncached;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use chainwake_schema::{EntityId, Row};
+use chainwake_schema::{EntityId, Row, Value};
 
 pub(crate) use self::table::{TableCache, id_of, unique_key};
 use self::uncached::successor;
@@ -17,7 +17,12 @@ use crate::writer::{Batch, Writer};
 
 const ROWS_PER_SCAN: usize = 1000;
 
+/// Hears of an id that the database must be asked for, and names others of that entity that may follow.
+/// It only guesses: no result depends on it.
+pub type Foresight = Box<dyn FnMut(EntityId, &str, &mut dyn FnMut(&str))>;
+
 pub(crate) struct Cache {
+    pub(crate) foresight: Foresight,
     pub(crate) writer: Writer,
     layout: Arc<Layout>,
     tables: Vec<TableCache>,
@@ -42,7 +47,8 @@ impl Cache {
         }
         let timers = layout.table(layout.book(Book::Timers)).scan(layout.dialect, "", 1, i32::MAX as usize);
         let timer_ids = writer.query(&timers)?.iter().map(|row| id_of(row).into()).collect();
-        Ok(Self { writer, layout, tables, timer_ids, max_bytes, clock: 0, bytes_since_tick: 0 })
+        let foresight: Foresight = Box::new(|_, _, _| {});
+        Ok(Self { foresight, writer, layout, tables, timer_ids, max_bytes, clock: 0, bytes_since_tick: 0 })
     }
 
     pub(crate) fn table(&self, entity: EntityId) -> &TableCache {
@@ -59,10 +65,18 @@ impl Cache {
     /// Asks for the first row from this id on: it is the row, or the end of a gap.
     fn fetch(&mut self, entity: EntityId, id: &str) -> Result<Option<Row>> {
         self.maintain()?;
+        if let Some(known) = self.read_ahead(entity, id)? {
+            return Ok(known);
+        }
         let before = self.tables[entity.0].bytes;
         let table = self.layout.table(entity);
         let statement = table.scan(self.layout.dialect, id, table.fields.len(), 1);
-        let (next, gap_end) = match self.writer.query_meanwhile(entity, id, &statement) {
+        let (next, gap_end) = match self
+            .writer
+            .can_bypass(entity, id)
+            .then(|| self.writer.query_meanwhile(&statement))
+            .flatten()
+        {
             Some(mut rows) => (rows.pop(), Some(successor(id))),
             None => {
                 self.scan_page(entity)?;
@@ -81,6 +95,35 @@ impl Cache {
         }
         self.bytes_since_tick += cache.bytes - before;
         Ok(found)
+    }
+
+    /// Reads this row together with those that are likely to be wanted next, if any are.
+    fn read_ahead(&mut self, entity: EntityId, id: &str) -> Result<Option<Option<Row>>> {
+        let (table, cache) = (self.layout.table(entity), &mut self.tables[entity.0]);
+        let mut ids = Vec::new();
+        (self.foresight)(entity, id, &mut |next| {
+            ids.extend(cache.get(next, self.clock).is_none().then(|| Value::text(next)))
+        });
+        ids.truncate(self.max_bytes / 8 / cache.mean_row_bytes());
+        if ids.is_empty() {
+            return Ok(None);
+        }
+        ids.push(Value::text(id));
+        ids.sort_unstable_by(Value::compare);
+        ids.dedup();
+        let mut rows = None;
+        if self.writer.can_bypass(entity, id) {
+            ids.retain(|id| self.writer.bypass.serves(entity, id.as_str()));
+            rows = self.writer.query_meanwhile(&table.pick(self.layout.dialect, ids.clone()));
+        }
+        let rows =
+            rows.map_or_else(|| self.writer.query(&table.pick(self.layout.dialect, ids.clone())), Ok)?;
+        let before = cache.bytes;
+        rows.into_iter().for_each(|row| cache.load(row, self.clock));
+        self.bytes_since_tick += cache.bytes - before;
+        ids.retain(|id| !cache.holds(id.as_str()));
+        cache.uncached.add_absent(&ids);
+        Ok(cache.get(id, self.clock))
     }
 
     /// Reads one more page of a table that misses often: whole rows while there is room, else ids.

@@ -113,6 +113,10 @@ impl TableCache {
         self.entries.find(self.hasher.hash_one(id), |entry| id_of(&entry.row) == id).is_some()
     }
 
+    pub(super) fn mean_row_bytes(&self) -> usize {
+        1 + self.bytes / (1 + self.entries.len() + self.appended.len())
+    }
+
     pub(crate) fn is_complete(&self) -> bool {
         self.uncached.is_empty()
     }

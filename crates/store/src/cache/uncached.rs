@@ -1,8 +1,11 @@
 //! What is known about the rows of a table that are not in memory, so that most misses ask nobody.
 
+use chainwake_schema::Value;
 use fastbloom::BloomFilter;
+use foldhash::HashSet;
 
 const MAX_GAPS: usize = 16;
+const MAX_ABSENT: usize = 1 << 15;
 /// Ids that grow need one probe for each chain. More than this means that they are random.
 const PROBES_BEFORE_SCAN: u32 = 8;
 const FIRST_FILTER_IDS: usize = 1 << 16;
@@ -17,6 +20,8 @@ const FALSE_POSITIVES: f64 = 0.0002;
 #[derive(Default)]
 pub(crate) struct Uncached {
     gaps: Vec<Gap>,
+    /// Ids that were read ahead and not found.
+    absent: HashSet<Box<str>>,
     probes: u32,
     scanned: Scanned,
     /// Each four times the size of the one before. The last takes new ids.
@@ -59,7 +64,21 @@ impl Uncached {
 
     pub(crate) fn may_hold(&self, id: &str) -> bool {
         !self.gaps.iter().any(|gap| gap.holds(id))
-            && (!self.was_scanned(id) || self.filters.iter().any(|filter| filter.contains(id)))
+            && !self.absent.contains(id)
+            && (!self.was_scanned(id) || self.is_in_filters(id))
+    }
+
+    fn is_in_filters(&self, id: &str) -> bool {
+        self.filters.iter().any(|filter| filter.contains(id))
+    }
+
+    /// Notes that the database has none of these ids. While rows are read ahead, a scan would gain nothing.
+    pub(crate) fn add_absent(&mut self, ids: &[Value]) {
+        self.probes = 0;
+        if self.absent.len() > MAX_ABSENT {
+            self.absent.clear();
+        }
+        self.absent.extend(ids.iter().map(|id| id.as_str().into()));
     }
 
     /// Notes that the database has no id from `from` up to `before`.
@@ -73,7 +92,8 @@ impl Uncached {
         for gap in self.gaps.iter_mut().filter(|gap| gap.holds(id)) {
             gap.from = successor(id);
         }
-        if !self.was_scanned(id) {
+        self.absent.remove(id);
+        if !self.was_scanned(id) || self.is_in_filters(id) {
             return;
         }
         if self.room_in_filter == 0 {
@@ -94,7 +114,7 @@ impl Uncached {
         self.probes = self.probes.saturating_add(1);
         match &self.scanned {
             Scanned::Nothing if self.probes > PROBES_BEFORE_SCAN => Some(String::default()),
-            Scanned::Before(id) => Some(id.clone()),
+            Scanned::Before(id) if self.probes > PROBES_BEFORE_SCAN => Some(id.clone()),
             _ => None,
         }
     }

@@ -12,6 +12,8 @@ use crate::backend::{Operand, Parameters, Statement};
 use crate::error::Result;
 use crate::layout::Layout;
 
+const DEEP_PAGE: u64 = 100;
+
 /// Columns of the rows that a query picks.
 #[derive(Clone, Copy)]
 pub struct Select<'a> {
@@ -92,6 +94,18 @@ impl<'a> Planner<'a> {
                     self.filter(&mut scope, &of_parents)?,
                     self.filter(&mut scope, &query.filter)?
                 )
+            }
+            // The rows that are skipped need none of the joins for the columns.
+            None if offset >= DEEP_PAGE && self.entities.len() > 1 => {
+                let mut inner = self.scope(entity);
+                let (condition, order) =
+                    (self.filter(&mut inner, &query.filter)?, self.order(&mut inner, &query.order)?);
+                let (alias, tables) = (inner.alias(), inner.tables());
+                let page = page(std::mem::take(&mut offset), limit.into_iter().chain(max_rows).min());
+                from = format!(
+                    "(SELECT {alias}.id FROM {tables} WHERE {condition} ORDER BY {order}{page}) AS page CROSS JOIN "
+                );
+                format!("{}.id = page.id", scope.alias())
             }
             None => self.filter(&mut scope, &query.filter)?,
         };

@@ -1,28 +1,25 @@
 //! Sends final blocks: from the archive where it has them, and else from the nodes.
 
 use super::{Follower, Result};
+use crate::BlockId;
 use crate::evm::backfill::Backfill;
 use crate::evm::node::Node;
 use crate::evm::wire::Header;
-use crate::{Block, BlockId, Update};
 
 impl Follower {
     /// Goes on for as long as the archive has the next block, on the chain that ends at `head`.
     pub(super) async fn replay_archive(&mut self, node: &Node, head: &Header) -> Result<()> {
-        while self.recent.is_empty()
-            && self.first_open <= self.end()
-            && let Some((entry, blocks, anchor)) = self.chain.next_segment(&mut self.archive, self.first_open)
-        {
+        while let Some((entry, blocks, anchor)) = self.feed.next_segment() {
             // The node is behind, or it is a new chain with the old id. Either way it decides.
             if anchor.number > head.number {
                 continue;
             }
-            let is_lost = match self.anchor == Some(anchor) {
+            let is_lost = match self.feed.anchor == Some(anchor) {
                 true => Ok(false),
                 false => self.is_segment_lost(node, anchor, head).await,
             };
-            if !is_lost.inspect_err(|_| self.archive.put_back(entry.clone()))? {
-                self.send_final(blocks, (*entry.heights.end()).min(self.end()), anchor).await;
+            if !is_lost.inspect_err(|_| self.feed.archive.put_back(entry.clone()))? {
+                self.feed.send_final(blocks, (*entry.heights.end()).min(self.feed.end()), anchor).await;
             } else {
                 entry.evict();
             }
@@ -39,7 +36,7 @@ impl Follower {
 
     /// A reorg since the last look at the chain must not join two forks for good.
     async fn check_same_fork(&self, node: &Node, anchor: BlockId) -> Result<()> {
-        match self.anchor.filter(|before| *before != anchor) {
+        match self.feed.anchor.filter(|before| *before != anchor) {
             Some(before) => Ok(node.check_together(&[before, anchor]).await?),
             None => Ok(()),
         }
@@ -47,27 +44,24 @@ impl Follower {
 
     /// Fetches the blocks up to `settled`, the end or the next archived one. Says whether there were any.
     pub(super) async fn backfill(&mut self, node: &Node, settled: u64) -> Result<bool> {
-        let anchor = match self.end() {
+        let anchor = match self.feed.end() {
             end if end < settled => node.first_header(end..=settled).await?.id(),
             _ => node.first_header((0..=settled).rev()).await?.id(),
         };
-        let before_archived = self.archive.next_start(self.first_open).map_or(u64::MAX, |start| start - 1);
-        let last = anchor.number.min(self.end()).min(before_archived);
-        if last < self.first_open {
+        let last = self.feed.last_to_fetch(anchor.number);
+        if last < self.feed.first_open {
             return Ok(false);
         }
         self.check_same_fork(node, anchor).await?;
-        let mut backfill =
-            Backfill::new(self.pool.clone(), self.chain.contracts.clone(), self.first_open..=last, anchor);
+        let mut backfill = Backfill::new(
+            self.pool.clone(),
+            self.feed.chain.contracts.clone(),
+            self.feed.first_open..=last,
+            anchor,
+        );
         while let Some((blocks, through)) = backfill.next().await? {
-            self.archive.add(self.first_open..=through, blocks.iter(), anchor);
-            self.send_final(blocks, through, anchor).await;
+            self.feed.send_fetched(blocks, through, anchor).await;
         }
         Ok(true)
-    }
-
-    async fn send_final(&mut self, blocks: Vec<Block>, through: u64, anchor: BlockId) {
-        (self.first_open, self.anchor) = (through + 1, Some(anchor));
-        self.outbox.send(Update::Final { blocks, through, anchor }).await;
     }
 }

@@ -12,8 +12,8 @@ use crate::{BlockId, Update};
 impl Follower {
     /// Afterwards, all that has been sent is on the chain that ends at `head`.
     pub(super) async fn undo_orphans(&mut self, node: &Node, head: &Header) -> Result<()> {
-        let Some(tip) = self.tip() else { return Ok(()) };
-        let visible = self.recent.partition_point(|block| block.number <= head.number);
+        let Some(tip) = self.feed.tip() else { return Ok(()) };
+        let visible = self.feed.recent.partition_point(|block| block.number <= head.number);
         let is_old_news = *lock(&node.last_head) == head.hash;
         let behind = || {
             Failure::lagging(format!("it is at block {}, and the index is at {}", head.number, tip.number))
@@ -24,9 +24,9 @@ impl Follower {
             && head.number <= tip.number
             && self.pool.members().len() > 1;
         let waited_long =
-            self.lower_head_since.is_some_and(|since| since.elapsed() >= self.chain.timing.lower_head);
+            self.lower_head_since.is_some_and(|since| since.elapsed() >= self.feed.chain.timing.lower_head);
         // Only the user can tell a node that is still syncing from a chain that was started anew.
-        if self.anchor.is_some_and(|anchor| anchor.number > head.number) {
+        if self.feed.anchor.is_some_and(|anchor| anchor.number > head.number) {
             let hint = "if this is a local chain that was started anew, run `chainwake reset`";
             return Err(Failure::lagging(format!("{} ({hint})", behind())).into());
         }
@@ -36,7 +36,7 @@ impl Follower {
         let kept = self.count_canonical(node, head, visible).await?;
         *lock(&node.last_head) = head.hash;
         if kept == visible
-            && visible < self.recent.len()
+            && visible < self.feed.recent.len()
             && !waited_long
             && !self.has_unseen_logs(node, head, kept).await?
         {
@@ -44,9 +44,9 @@ impl Follower {
             return Err(behind().into());
         }
         self.lower_head_since = None;
-        if let Some(orphan) = self.recent.get(kept) {
-            self.pool.health.note_reorg(&self.chain.name, orphan.number, tip.number);
-            self.undo_from(orphan.number).await;
+        if let Some(orphan) = self.feed.recent.get(kept) {
+            self.pool.health.note_reorg(&self.feed.chain.name, orphan.number, tip.number);
+            self.feed.undo_from(orphan.number).await;
         }
         Ok(())
     }
@@ -57,14 +57,14 @@ impl Follower {
         // The newest first, since it nearly always is; then by halves.
         let mut probe = visible.saturating_sub(1);
         while low < high {
-            if node.is_canonical(self.recent[probe].id(), head).await? {
+            if node.is_canonical(self.feed.recent[probe].id(), head).await? {
                 low = probe + 1
             } else {
                 high = probe
             }
             probe = low.midpoint(high);
         }
-        if let Some(anchor) = self.anchor.filter(|_| low == 0)
+        if let Some(anchor) = self.feed.anchor.filter(|_| low == 0)
             && self.is_lost(node, anchor, head).await?
         {
             return Err(Interruption::Last(Update::Diverged(anchor)));
@@ -86,8 +86,8 @@ impl Follower {
                 .collect::<Vec<_>>(),
         )
         .await;
-        let has_waited =
-            self.doubted_since.get_or_insert_with(Instant::now).elapsed() >= self.chain.timing.lower_head;
+        let has_waited = self.doubted_since.get_or_insert_with(Instant::now).elapsed()
+            >= self.feed.chain.timing.lower_head;
         let is_denied = opinions.iter().any(|opinion| matches!(opinion, Ok(true)));
         if is_denied || !(opinions.is_empty() || opinions.iter().any(|opinion| opinion.is_ok()) || has_waited)
         {
@@ -102,7 +102,8 @@ impl Follower {
 
     /// Whether a lower head has logs at heights where we found none, which makes it another fork.
     async fn has_unseen_logs(&self, node: &Node, head: &Header, kept: usize) -> Result<bool> {
-        let first = kept.checked_sub(1).map_or(self.first_open, |last| self.recent[last].number + 1);
-        Ok(!node.search_all(&self.chain.contracts, first..=head.number, head.id()).await?.is_empty())
+        let first =
+            kept.checked_sub(1).map_or(self.feed.first_open, |last| self.feed.recent[last].number + 1);
+        Ok(!node.search_all(&self.feed.chain.contracts, first..=head.number, head.id()).await?.is_empty())
     }
 }

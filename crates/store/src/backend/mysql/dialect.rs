@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use chainwake_schema::{Index, Kind, Placement, Scalar, Value};
+use chainwake_schema::{Decimal, Index, Kind, Placement, Scalar, Value};
 
 use super::{BY_BYTES, json, numbers};
 use crate::backend::{Dialect, Operand, Parameters, Role, like_or_regex};
@@ -185,7 +185,8 @@ impl Dialect for MySqlDialect {
     fn comparable(&self, operand: &Operand) -> String {
         match (is_big_number(&operand.kind), operand.is_indexed) {
             (true, true) => operand.sql.replacen('"', "\"_", 1),
-            (true, false) => numbers::key_of(&operand.sql),
+            // A sort pads each key to the length that its expression may have.
+            (true, false) => format!("LEFT({}, {})", numbers::key_of(&operand.sql), Decimal::MAX_DIGITS + 16),
             (false, _) => operand.sql.clone(),
         }
     }

@@ -150,11 +150,15 @@ impl Dialect for PostgresDialect {
     }
 
     /// Asks first, since `IF NOT EXISTS` waits for a lock on the table even when there is nothing to do.
+    /// Without statistics the new index would be passed over, and autovacuum takes up to a minute to gather full ones.
     fn create_indexes(&self, table: &Table, indexes: &[&Index]) -> Vec<String> {
         let create = |index: &&Index| {
             let (name, create) = (table.index_name(&index.fields), table.create_index(index));
+            let analyze = format!("ANALYZE {} ({})", table.quoted(), table.column(index.fields[0]));
             format!(
-                "DO $$ BEGIN IF to_regclass('{name}') IS NULL THEN {create}; END IF;
+                "DO $$ BEGIN IF to_regclass('{name}') IS NULL THEN
+                     {create}; SET LOCAL default_statistics_target = 20; {analyze};
+                 END IF;
                  EXCEPTION WHEN program_limit_exceeded THEN {}; END $$",
                 index_long_values(table, index)
             )

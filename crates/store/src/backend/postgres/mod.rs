@@ -33,6 +33,8 @@ const STANDBY_POLL: Duration = Duration::from_millis(25);
 const MAX_PREPARED_STATEMENTS: usize = 256;
 /// Small enough that the server loads one piece while the next is encoded.
 const ROWS_PER_COPY_MESSAGE: usize = 512;
+/// `COPY` takes one more round trip.
+const MIN_ROWS_TO_COPY: usize = 32;
 
 /// The server must notice soon that a writer died, even in mid-statement, to release its lock.
 /// Servers that lack a setting skip it.
@@ -211,6 +213,16 @@ impl PostgresConnection {
         self.prepared.insert(sql.to_owned(), statement.clone());
         Ok(statement)
     }
+
+    async fn write(&mut self, table: &Table, rows: &[Row], clause: &str) -> Result<()> {
+        let (name, columns) = (table.quoted(), table.column_list());
+        // The row type is named through a value, since a table may share its name with a built-in type.
+        let records = format!("coalesce($1, ARRAY(SELECT _row FROM {name} _row LIMIT 0))");
+        let sql = format!("INSERT INTO {name} ({columns}) SELECT {columns} FROM unnest({records}) {clause}");
+        let statement = self.prepare(&sql).await?;
+        self.client.execute(&statement, &[&Records { fields: &table.fields, rows }]).await?;
+        Ok(())
+    }
 }
 
 #[async_trait]
@@ -242,6 +254,9 @@ impl Connection for PostgresConnection {
     }
 
     async fn insert(&mut self, table: &Table, rows: &[Row]) -> Result<()> {
+        if rows.len() < MIN_ROWS_TO_COPY {
+            return self.write(table, rows, "").await;
+        }
         let (name, columns) = (table.quoted(), table.column_list());
         let shape = self.prepare(&format!("SELECT {columns} FROM {name}")).await?;
         let copy = self.prepare(&format!("COPY {name} ({columns}) FROM STDIN (FORMAT binary)")).await?;
@@ -258,13 +273,7 @@ impl Connection for PostgresConnection {
 
     /// One statement, which always goes through the primary key whatever the statistics say.
     async fn upsert(&mut self, table: &Table, rows: &[Row]) -> Result<()> {
-        let (name, columns, clause) = (table.quoted(), table.column_list(), table.on_conflict());
-        // The row type is named through a value, since a table may share its name with a built-in type.
-        let records = format!("coalesce($1, ARRAY(SELECT _row FROM {name} _row LIMIT 0))");
-        let sql = format!("INSERT INTO {name} ({columns}) SELECT {columns} FROM unnest({records}) {clause}");
-        let statement = self.prepare(&sql).await?;
-        self.client.execute(&statement, &[&Records { fields: &table.fields, rows }]).await?;
-        Ok(())
+        self.write(table, rows, &table.on_conflict()).await
     }
 
     fn is_closed(&self) -> bool {

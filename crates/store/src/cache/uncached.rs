@@ -9,9 +9,9 @@ const MAX_ABSENT: usize = 1 << 15;
 /// Ids that grow need one probe for each chain. More than this means that they are random.
 const PROBES_BEFORE_SCAN: u32 = 8;
 const FIRST_FILTER_IDS: usize = 1 << 16;
-/// About 50 MB of filters. Past that, a miss on a random id is a query.
+/// About 40 MB of filters. Past that, a miss on a random id is a query.
 const MAX_FILTERS: usize = 5;
-const FALSE_POSITIVES: f64 = 0.0002;
+const FALSE_POSITIVES: f64 = 0.001;
 
 /// A summary of the ids that are in the database but not in the cache. It never denies one of them.
 ///

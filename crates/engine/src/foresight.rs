@@ -56,7 +56,11 @@ fn foresee(
     let place = context.place.get()?;
     let (chain, here) = (&context.world.chains[place.chain], (place.block?.0.number, place.event));
     let (open, backlog) = (chain.open.try_borrow().ok()?, chain.backlog.try_borrow().ok()?);
-    let blocks = open.iter().chain(&*backlog).filter_map(|leg| leg.block.as_deref());
+    let mut blocks = (open.iter().chain(&*backlog).filter_map(|leg| leg.block.as_deref()))
+        .skip_while(|block| block.number < here.0)
+        .peekable();
+    // Or else the search would go through every block of a chain that has no events.
+    blocks.peek()?.events.get(here.1)?;
     let mut events = blocks
         .flat_map(|block| {
             block.events.iter().enumerate().map(move |(at, event)| ((block.number, at), block, event))

@@ -1,8 +1,11 @@
 //! What is known about the rows of a table that are not in memory, so that most misses ask nobody.
 
+use std::hash::BuildHasher;
+
 use chainwake_schema::Value;
 use fastbloom::BloomFilter;
 use foldhash::HashSet;
+use foldhash::quality::FixedState;
 
 const MAX_GAPS: usize = 16;
 const MAX_ABSENT: usize = 1 << 15;
@@ -51,6 +54,11 @@ impl Gap {
     }
 }
 
+/// Once for all filters, each of which would hash on its own.
+fn hash(id: &str) -> u64 {
+    FixedState::default().hash_one(id)
+}
+
 /// The smallest id after this one. No id holds NUL.
 pub(super) fn successor(id: &str) -> String {
     format!("{id}\u{1}")
@@ -69,7 +77,8 @@ impl Uncached {
     }
 
     fn is_in_filters(&self, id: &str) -> bool {
-        self.filters.iter().any(|filter| filter.contains(id))
+        let hash = hash(id);
+        self.filters.iter().any(|filter| filter.contains_hash(hash))
     }
 
     /// Notes that the database has none of these ids. While rows are read ahead, a scan would gain nothing.
@@ -106,7 +115,7 @@ impl Uncached {
                 .push(BloomFilter::with_false_pos(FALSE_POSITIVES).expected_items(self.room_in_filter));
         }
         self.room_in_filter -= 1;
-        self.filters.last_mut().map(|filter| filter.insert(id));
+        self.filters.last_mut().map(|filter| filter.insert_hash(hash(id)));
     }
 
     /// Counts a probe, and gives the id where the next page starts if one should be scanned.

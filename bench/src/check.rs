@@ -126,8 +126,10 @@ fn compare(
     let mut missing: HashSet<u64> = truth.map(|row| hasher.hash_one(row)).collect();
     let expected = missing.len();
     let text = if let TestStore::MySql(_) = database { "char" } else { "text" };
-    let values: String =
-        columns.iter().map(|column| format!(" || ' ' || coalesce(CAST({column} AS {text}), 'null')")).collect();
+    let values: String = columns
+        .iter()
+        .map(|column| format!(" || ' ' || coalesce(CAST({column} AS {text}), 'null')"))
+        .collect();
     let mut last_id = String::new();
     loop {
         let page = database.column(&format!(

@@ -11,6 +11,7 @@ use crate::fixture::{Fixture, RUNTIME};
 
 on_every_store!(
     not_is_the_complement,
+    a_list_filter_on_a_key_minds_nulls,
     aggregates_are_exact,
     a_deep_page_has_its_relations,
     private_data_has_no_way_out,
@@ -33,6 +34,27 @@ fn not_is_the_complement(target: &TestStore) {
             expected,
             "{filter}"
         );
+    }
+}
+
+fn a_list_filter_on_a_key_minds_nulls(target: &TestStore) {
+    let schema = r#"type Owner @entity { pets: [Pet!]! @derivedFrom(field: "owner") }
+        type Pet @entity { owner: Owner  kind: String @index }"#;
+    let rows = json!({ "Owner": [{ "id": "a" }, { "id": "b" }, { "id": "c" }], "Pet": [
+        { "id": "1", "owner": "a", "kind": "cat" },
+        { "id": "2", "owner": "b", "kind": "dog" },
+        { "id": "3", "kind": "cat" },
+    ] });
+    let fixture = Fixture::new(target, schema, rows);
+    for (root, filter, expected) in [
+        ("owners", r#"{pets_some: {kind_eq: "cat"}}"#, "a"),
+        ("owners", r#"{pets_none: {kind_eq: "cat"}}"#, "bc"),
+        ("owners", r#"{pets_some: {id_in: ["2", "3"]}}"#, "b"),
+        ("pets", r#"{owner: {pets_none: {kind_eq: "cat"}}}"#, "23"),
+    ] {
+        let found = fixture.data(&format!("{{ {root}(where: {filter}) {{ id }} }}"));
+        let ids = found[root].as_array().unwrap().iter().map(|row| row["id"].as_str().unwrap());
+        assert_eq!(ids.collect::<String>(), expected, "{filter}");
     }
 }
 

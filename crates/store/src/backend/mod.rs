@@ -182,6 +182,11 @@ pub(crate) trait Dialect: Send + Sync {
         format!("{key}{direction} NULLS {}", if nulls_first { "FIRST" } else { "LAST" })
     }
 
+    /// Whether it can answer `EXISTS` by finding the inner rows first.
+    fn turns_exists_around(&self) -> bool {
+        true
+    }
+
     /// The value is a result of this subquery.
     fn is_in(&self, value: &str, subquery: &str) -> String {
         format!("{value} IN ({subquery})")

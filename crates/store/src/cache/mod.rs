@@ -11,11 +11,16 @@ use chainwake_schema::{EntityId, Row, Value};
 pub(crate) use self::table::{TableCache, id_of, unique_key};
 use self::uncached::successor;
 use crate::Book;
+use crate::backend::Statement;
 use crate::error::Result;
 use crate::layout::Layout;
 use crate::writer::{Batch, Writer};
 
 const ROWS_PER_SCAN: usize = 1000;
+/// The clock ticks this often while as many bytes come in as the cache holds.
+const TICKS_PER_FILL: u32 = 32;
+/// A row that was used again outlives those that were not by this many ticks.
+const GRACE: u32 = 4 * TICKS_PER_FILL;
 
 /// Hears of an id that the database must be asked for, and names others of that entity that may follow.
 /// It only guesses: no result depends on it.
@@ -62,28 +67,22 @@ impl Cache {
         }
     }
 
-    /// Asks for the first row from this id on: it is the row, or the end of a gap.
     fn fetch(&mut self, entity: EntityId, id: &str) -> Result<Option<Row>> {
         self.maintain()?;
         if let Some(known) = self.read_ahead(entity, id)? {
             return Ok(known);
         }
         let before = self.tables[entity.0].bytes;
-        let table = self.layout.table(entity);
-        let statement = table.scan(self.layout.dialect, id, table.fields.len(), 1);
-        let (next, gap_end) = match self
-            .writer
-            .can_bypass(entity, id)
-            .then(|| self.writer.query_meanwhile(&statement))
-            .flatten()
-        {
-            Some(mut rows) => (rows.pop(), Some(successor(id))),
-            None => {
-                self.scan_page(entity)?;
-                let next = self.writer.query(&statement)?.pop();
-                (next.clone(), next.map(|row| id_of(&row).to_owned()))
-            }
-        };
+        let pick = self.layout.table(entity).pick(self.layout.dialect, vec![Value::text(id)]);
+        let (next, gap_end) =
+            match self.writer.can_bypass(entity, id).then(|| self.writer.query_meanwhile(&pick)).flatten() {
+                Some(mut rows) => (rows.pop(), Some(successor(id))),
+                None => {
+                    self.scan_page(entity)?;
+                    let next = self.first_from(entity, id, &pick)?;
+                    (next.clone(), next.map(|row| id_of(&row).to_owned()))
+                }
+            };
         let (cache, found) = (&mut self.tables[entity.0], next.filter(|row| id_of(row) == id));
         match &found {
             Some(row) => {
@@ -95,6 +94,18 @@ impl Cache {
         }
         self.bytes_since_tick += cache.bytes - before;
         Ok(found)
+    }
+
+    /// The first row from this id on: it is the row, or the end of a gap.
+    fn first_from(&mut self, entity: EntityId, id: &str, pick: &Statement) -> Result<Option<Row>> {
+        // A range costs more to plan, and a row that the filters know is seldom absent.
+        if self.tables[entity.0].uncached.is_in_filters(id)
+            && let Some(row) = self.writer.query(pick)?.pop()
+        {
+            return Ok(Some(row));
+        }
+        let table = self.layout.table(entity);
+        Ok(self.writer.query(&table.scan(self.layout.dialect, id, table.fields.len(), 1))?.pop())
     }
 
     /// Reads this row together with those that are likely to be wanted next, if any are.
@@ -177,15 +188,20 @@ impl Cache {
     /// Keeps the database busy and the memory bounded. Rows that are written once stream out in
     /// slices; rows that change again and again wait for the commit, to become one write.
     fn maintain(&mut self) -> Result<()> {
-        let slice = self.max_bytes / 32;
+        let slice = self.max_bytes / TICKS_PER_FILL as usize;
         if self.bytes_since_tick <= slice {
             return Ok(());
         }
         (self.bytes_since_tick, self.clock) = (0, self.clock.saturating_add(1));
-        let is_crowded =
-            self.tables.iter().map(|table| table.pending_bytes).sum::<usize>() > self.max_bytes / 2;
+        let [once, again] = [true, false].map(|is_once| {
+            let tables = self.tables.iter().filter(|table| table.is_write_once() == is_once);
+            tables.map(|table| table.pending_bytes).sum::<usize>()
+        });
+        let is_crowded = once + again > self.max_bytes / 2;
         if is_crowded || !self.writer.is_busy() {
-            self.flush(|_, table| is_crowded || table.is_write_once())?;
+            // A slow database must not be given the same rows more often.
+            let takes_all = is_crowded && again > 3 * once;
+            self.flush(|_, table| takes_all || table.is_write_once())?;
             for table in self.tables.iter_mut().filter(|table| !table.is_reread && table.bytes > slice / 2) {
                 table.evict(u32::MAX);
             }

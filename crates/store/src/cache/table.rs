@@ -9,6 +9,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry as Slot;
 
+use super::GRACE;
 use super::uncached::Uncached;
 use crate::writer::Changes;
 
@@ -85,7 +86,7 @@ impl TableCache {
         }
         match self.entries.find_mut(self.hasher.hash_one(id), |entry| id_of(&entry.row) == id) {
             Some(entry) => {
-                (entry.last_used, self.is_reread) = (now, true);
+                (entry.last_used, self.is_reread) = (now.saturating_add(GRACE), true);
                 Some((entry.state != State::Removed).then(|| entry.row.clone()))
             }
             None => (!self.uncached.may_hold(id)).then_some(None),
@@ -161,7 +162,8 @@ impl TableCache {
                     _ if is_present => State::Changed,
                     _ => State::Removed,
                 };
-                Some(std::mem::replace(slot.into_mut(), Entry { row: row.clone(), state, last_used: now }))
+                let new = Entry { row: row.clone(), state, last_used: slot.get().last_used };
+                Some(std::mem::replace(slot.into_mut(), new))
             }
         };
         if let Some(old) = old.as_ref().filter(|old| old.state != State::Removed) {

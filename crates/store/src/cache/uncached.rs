@@ -12,7 +12,7 @@ const MAX_ABSENT: usize = 1 << 15;
 /// Ids that grow need one probe for each chain. More than this means that they are random.
 const PROBES_BEFORE_SCAN: u32 = 8;
 const FIRST_FILTER_IDS: usize = 1 << 16;
-/// About 40 MB of filters. Past that, a miss on a random id is a query.
+/// About 40 MB for 22 million ids. More than that crowd the last filter, so more misses become queries.
 const MAX_FILTERS: usize = 5;
 const FALSE_POSITIVES: f64 = 0.001;
 
@@ -45,7 +45,6 @@ enum Scanned {
     Nothing,
     Before(String),
     All,
-    TooMany,
 }
 
 impl Gap {
@@ -76,7 +75,7 @@ impl Uncached {
             && (!self.was_scanned(id) || self.is_in_filters(id))
     }
 
-    fn is_in_filters(&self, id: &str) -> bool {
+    pub(crate) fn is_in_filters(&self, id: &str) -> bool {
         let hash = hash(id);
         self.filters.iter().any(|filter| filter.contains_hash(hash))
     }
@@ -105,16 +104,12 @@ impl Uncached {
         if !self.was_scanned(id) || self.is_in_filters(id) {
             return;
         }
-        if self.room_in_filter == 0 {
-            if self.filters.len() == MAX_FILTERS {
-                (self.scanned, self.filters) = (Scanned::TooMany, Vec::new());
-                return;
-            }
+        if self.room_in_filter == 0 && self.filters.len() < MAX_FILTERS {
             self.room_in_filter = FIRST_FILTER_IDS << (2 * self.filters.len());
             self.filters
                 .push(BloomFilter::with_false_pos(FALSE_POSITIVES).expected_items(self.room_in_filter));
         }
-        self.room_in_filter -= 1;
+        self.room_in_filter = self.room_in_filter.saturating_sub(1);
         self.filters.last_mut().map(|filter| filter.insert_hash(hash(id)));
     }
 

@@ -1,6 +1,6 @@
 //! Turns a filter into a SQL condition.
 
-use chainwake_schema::{Comparison, Filter, Kind, Member, Test, Value};
+use chainwake_schema::{Comparison, EntityId, Filter, Kind, Member, Test, Value};
 
 use super::Planner;
 use super::scope::{Scope, invalid};
@@ -52,8 +52,29 @@ impl Planner<'_> {
         let child = self.row(&mut children, &[])?;
         let relation = self.column(&children, &child, lookup.field).sql;
         let condition = self.filter(&mut children, filter)?;
-        let tables = children.tables();
-        Ok(format!("EXISTS (SELECT 1 FROM {tables} WHERE {relation} = {}.id AND {condition})", parent.alias))
+        let (tables, id) = (children.tables(), format!("{}.id", parent.alias));
+        Ok(if !self.layout.dialect.turns_exists_around() && self.has_indexed_key(lookup.entity, filter) {
+            // A null on either side would make it unknown, where `EXISTS` is false.
+            let parents =
+                format!("SELECT {relation} FROM {tables} WHERE {relation} IS NOT NULL AND {condition}");
+            format!("({id} IS NOT NULL AND {id} IN ({parents}))")
+        } else {
+            format!("EXISTS (SELECT 1 FROM {tables} WHERE {relation} = {id} AND {condition})")
+        })
+    }
+
+    /// Whether a filter names the values of a field that starts an index, so that it likely picks few rows.
+    fn has_indexed_key(&self, entity: EntityId, filter: &Filter) -> bool {
+        match filter {
+            Filter::And(parts) => parts.iter().any(|part| self.has_indexed_key(entity, part)),
+            Filter::Test(path, Test::Compare(Comparison::Equal, _) | Test::In(_)) => {
+                let table = self.layout.table(entity);
+                let mut keys = table.indexes.iter().map(|index| index.fields[0]).chain([0]);
+                path.iter().skip(1).all(|name| name == "id")
+                    && keys.any(|key| path.first() == Some(&table.fields[key].name))
+            }
+            _ => false,
+        }
     }
 
     fn test(&mut self, operand: &Operand, test: &Test) -> String {

@@ -60,6 +60,10 @@ impl Dialect for SqliteDialect {
         Some(format!("json_each({list})"))
     }
 
+    fn turns_exists_around(&self) -> bool {
+        false
+    }
+
     fn is_in_list(&self, value: &str, list: &str, kind: &Kind) -> String {
         let item = if let Kind::Scalar(Scalar::Bytes) = kind { "unhex(substr(value, 3))" } else { "value" };
         format!("{value} IN (SELECT {item} FROM json_each({list}))")

@@ -25,7 +25,7 @@ use crate::layout::Table;
 /// A crash of the machine can lose the last commits but never half of one, and they are indexed again.
 const WRITER_SETTINGS: &str =
     "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-    PRAGMA cache_size = -24000; PRAGMA journal_size_limit = 67108864; PRAGMA threads = 2";
+    PRAGMA cache_size = -24000; PRAGMA journal_size_limit = 67108864; PRAGMA threads = 1";
 /// What is kept cannot be indexed again.
 const CLERK_SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL";
 

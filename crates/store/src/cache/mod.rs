@@ -19,7 +19,7 @@ use crate::writer::{Batch, Writer};
 const ROWS_PER_SCAN: usize = 1000;
 /// The clock ticks this often while as many bytes come in as the cache holds.
 const TICKS_PER_FILL: u32 = 32;
-/// A row that was used again outlives those that were not by this many ticks.
+/// A row that was used again, or is about to be, outlives the others by this many ticks.
 const GRACE: u32 = 4 * TICKS_PER_FILL;
 
 /// Hears of an id that the database must be asked for, and names others of that entity that may follow.
@@ -130,7 +130,7 @@ impl Cache {
         let rows =
             rows.map_or_else(|| self.writer.query(&table.pick(self.layout.dialect, ids.clone())), Ok)?;
         let before = cache.bytes;
-        rows.into_iter().for_each(|row| cache.load(row, self.clock));
+        rows.into_iter().for_each(|row| cache.load(row, self.clock.saturating_add(GRACE)));
         self.bytes_since_tick += cache.bytes - before;
         ids.retain(|id| !cache.holds(id.as_str()));
         cache.uncached.add_absent(&ids);

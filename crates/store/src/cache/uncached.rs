@@ -8,7 +8,7 @@ use foldhash::HashSet;
 use foldhash::quality::FixedState;
 
 const MAX_GAPS: usize = 16;
-const MAX_ABSENT: usize = 1 << 15;
+const MAX_ABSENT: usize = 1 << 14;
 /// Ids that grow need one probe for each chain. More than this means that they are random.
 const PROBES_BEFORE_SCAN: u32 = 8;
 const FIRST_FILTER_IDS: usize = 1 << 16;
@@ -23,8 +23,8 @@ const FALSE_POSITIVES: f64 = 0.001;
 #[derive(Default)]
 pub(crate) struct Uncached {
     gaps: Vec<Gap>,
-    /// Ids that were read ahead and not found.
-    absent: HashSet<Box<str>>,
+    /// Ids that were read ahead and not found. The older set is kept a while, since their turn may be yet to come.
+    absent: [HashSet<Box<str>>; 2],
     probes: u32,
     scanned: Scanned,
     /// Each four times the size of the one before. The last takes new ids.
@@ -71,7 +71,7 @@ impl Uncached {
 
     pub(crate) fn may_hold(&self, id: &str) -> bool {
         !self.gaps.iter().any(|gap| gap.holds(id))
-            && !self.absent.contains(id)
+            && !self.absent.iter().any(|ids| ids.contains(id))
             && (!self.was_scanned(id) || self.is_in_filters(id))
     }
 
@@ -83,10 +83,11 @@ impl Uncached {
     /// Notes that the database has none of these ids. While rows are read ahead, a scan would gain nothing.
     pub(crate) fn add_absent(&mut self, ids: &[Value]) {
         self.probes = 0;
-        if self.absent.len() > MAX_ABSENT {
-            self.absent.clear();
+        if self.absent[0].len() > MAX_ABSENT {
+            self.absent.reverse();
+            self.absent[0].clear();
         }
-        self.absent.extend(ids.iter().map(|id| id.as_str().into()));
+        self.absent[0].extend(ids.iter().map(|id| id.as_str().into()));
     }
 
     /// Notes that the database has no id from `from` up to `before`.
@@ -100,7 +101,7 @@ impl Uncached {
         for gap in self.gaps.iter_mut().filter(|gap| gap.holds(id)) {
             gap.from = successor(id);
         }
-        self.absent.remove(id);
+        self.absent.iter_mut().for_each(|ids| _ = ids.remove(id));
         if !self.was_scanned(id) || self.is_in_filters(id) {
             return;
         }

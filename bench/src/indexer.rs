@@ -13,7 +13,7 @@ use crate::setup::{Setup, Store};
 use crate::workload::Workload;
 
 /// Ponder does not exit at its end block. It logs this once its indexes are built.
-const PONDER_IS_DONE: &str = "Started returning 200 responses";
+const PONDER_IS_DONE: &str = "Created database indexes";
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub(crate) enum Indexer {

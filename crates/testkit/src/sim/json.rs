@@ -127,13 +127,9 @@ pub(super) fn write_receipts(block: &Block, spec: &ChainSpec, log_timestamps: bo
 /// A call of `transfer` that matches the transaction's first log.
 fn write_transaction(block: &Block, log: &Log, spec: &ChainSpec, out: &mut Vec<u8>) {
     open_transaction(block, log, "hash", out);
-    put!(
-        out,
-        r#"","chainId":"0x"#,
-        spec.chain_id,
-        r#"","nonce":"0x"#,
-        block.number << 16 | u64::from(log.index)
-    );
+    // Some indexers keep a nonce in 32 bits.
+    let nonce = (block.number << 16 | u64::from(log.index)) % i32::MAX as u64;
+    put!(out, r#"","chainId":"0x"#, spec.chain_id, r#"","nonce":"0x"#, nonce);
     put!(out, r#"","input":"0xa9059cbb"#, log.to.into_word(), [0_u8; 16], log.value.to_be_bytes());
     put!(out, r#"","value":"0x0","gas":"0x186a0","gasPrice":"0x77359400","maxFeePerGas":"0xb2d05e00""#);
     put!(out, r#","maxPriorityFeePerGas":"0x3b9aca00","accessList":[],"v":"0x1","yParity":"0x1""#);

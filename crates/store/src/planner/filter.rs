@@ -67,6 +67,7 @@ impl Planner<'_> {
     fn has_indexed_key(&self, entity: EntityId, filter: &Filter) -> bool {
         match filter {
             Filter::And(parts) => parts.iter().any(|part| self.has_indexed_key(entity, part)),
+            Filter::Or(parts) => parts.iter().all(|part| self.has_indexed_key(entity, part)),
             Filter::Test(path, Test::Compare(Comparison::Equal, _) | Test::In(_)) => {
                 let table = self.layout.table(entity);
                 let mut keys = table.indexes.iter().map(|index| index.fields[0]).chain([0]);
